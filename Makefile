@@ -1,0 +1,27 @@
+PYTHON ?= python3
+DIR ?= .
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: run test lint snapshots
+
+run: $(INSTALLED)
+	@$(BIN)/tui-agent -C "$(DIR)"
+
+test: $(INSTALLED)
+	$(BIN)/pytest -n auto --maxprocesses 8
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+snapshots: $(INSTALLED)
+	$(BIN)/pytest tests/ui --snapshot-update
+
+$(INSTALLED): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON=")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@

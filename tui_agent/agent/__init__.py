@@ -1,0 +1,1 @@
+"""The loop and the seams that features plug into."""

@@ -1,0 +1,88 @@
+"""A tool is typed arguments plus one function."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from tui_agent.protocol.access import Access, Bookkeeping
+
+if TYPE_CHECKING:
+    from tui_agent.agent.agent import Agent
+
+MAX_OUTPUT_CHARS = 30_000
+
+
+class Arguments(BaseModel):
+    """A misspelt argument is an error: ignoring it would run a call that the model did not mean."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class ToolError(Exception):
+    """The call failed. The text goes to the model, and says what to do next."""
+
+
+class ToolDenied(ToolError):
+    """The call was not allowed to run."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolOutput:
+    text: str
+    """For the model. The loop moves text past `MAX_OUTPUT_CHARS` to a file."""
+    summary: str = ""
+    """A few words for the tool's row."""
+    diff: str = ""
+    failed: bool = False
+
+
+@dataclass(slots=True)
+class Running:
+    """A call in progress, as its tool sees it."""
+
+    id: str
+    agent: Agent
+    may_read: Callable[[Path], bool]
+    """False for a file that a search must leave out: a secret, or one under a deny or ask rule."""
+    show_output: Callable[[str], None]
+    """Appends live output to the row. If the call is cancelled, the model gets the end of it."""
+    show_progress: Callable[[str, str | None], None]
+    """Sets the running row's summary, and the agent whose transcript it opens."""
+
+
+Args = TypeVar("Args", bound=Arguments)
+
+
+class Tool(ABC, Generic[Args]):
+    name: ClassVar[str]
+    description: str
+    arguments: type[Args]
+
+    @abstractmethod
+    def subject(self, args: Args, agent: Agent) -> str:
+        """What the call acts on, for its row and its dialog."""
+
+    def access(self, args: Args, agent: Agent) -> Access:
+        """What the gate judges."""
+        return Bookkeeping()
+
+    def runs_alongside(self, args: Args) -> bool:
+        """Whether the call may run together with its neighbours in the reply that say the same."""
+        return False
+
+    async def preview(self, args: Args, agent: Agent) -> str:
+        """The diff to approve. Raising `ToolError` here spares the user a question about a call that would fail."""
+        return ""
+
+    @abstractmethod
+    async def run(self, args: Args, call: Running) -> ToolOutput:
+        """Raises `ToolError` on failure. Esc cancels it, so blocking work goes to a thread."""
+
+
+AnyTool = Tool[Any]

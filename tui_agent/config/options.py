@@ -1,0 +1,29 @@
+"""What the command line asked for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tui_agent.protocol.status import Mode
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    folder: Path
+    """Absolute, with links followed."""
+    prompt: str | None = None
+    headless: bool = False
+    resume: str | None = None
+    """A conversation's id, or the start of one."""
+    start: Literal["new", "latest", "pick"] = "new"
+    model: str | None = None
+    base_url: str | None = None
+    effort: str | None = None
+    context_window: int | None = None
+    mode: Mode | None = None
+    allowed_tools: tuple[str, ...] = ()
+    disallowed_tools: tuple[str, ...] = ()
+    tools: tuple[str, ...] | None = None
+    max_turns: int | None = None
+    max_budget_usd: float | None = None
+    trust: bool = False

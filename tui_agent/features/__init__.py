@@ -1,0 +1,1 @@
+"""One module or folder for each feature. Features do not import each other."""

@@ -1,0 +1,1 @@
+"""Frozen data that crosses between layers and threads. No logic lives here."""

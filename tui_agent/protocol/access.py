@@ -1,0 +1,29 @@
+"""What a tool call would do, as the permission gate needs to know it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Bookkeeping:
+    """Touches only the agent's own records, or talks to the user."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reads:
+    path: Path
+    """Absolute, with links not yet followed. A file, or a folder that is searched."""
+
+
+@dataclass(frozen=True, slots=True)
+class Edits:
+    path: Path
+    """Absolute, with links not yet followed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Runs:
+    command: str
+
+
+Access = Bookkeeping | Reads | Edits | Runs

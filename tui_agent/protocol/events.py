@@ -1,0 +1,210 @@
+"""What the engine tells a front end. An event with an `agent` names it by id; a front end ignores what it cannot use."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tui_agent.protocol.decisions import Decision
+from tui_agent.protocol.display import Block, Level
+from tui_agent.protocol.menus import CommandInfo, Menu, Page
+from tui_agent.protocol.messages import Message, ToolCall, Usage
+from tui_agent.protocol.status import AgentStatus, Todo
+
+TurnOutcome = Literal["done", "interrupted", "failed", "max_turns", "max_budget"]
+
+
+@dataclass(frozen=True, slots=True)
+class Opened:
+    """Show this agent and send prompts to it. Its status, transcript and todos follow."""
+
+    agent: str
+    conversation: str
+    tools: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class StatusChanged:
+    agent: str
+    status: AgentStatus
+
+
+@dataclass(frozen=True, slots=True)
+class TranscriptLoaded:
+    """A page of blocks, oldest first. With `before` it goes in front of what is shown; without, it replaces it."""
+
+    agent: str
+    blocks: tuple[Block, ...]
+    has_earlier: bool = False
+    before: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class BlockShown:
+    """Append the block, or replace the one with the same id."""
+
+    agent: str
+    block: Block
+
+
+@dataclass(frozen=True, slots=True)
+class BlockGrew:
+    """Append to the `text` of a block that is already shown."""
+
+    agent: str
+    block: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class BlockDropped:
+    """Take back a block: the stream that it came from failed."""
+
+    agent: str
+    block: str
+
+
+@dataclass(frozen=True, slots=True)
+class TodosChanged:
+    agent: str
+    todos: tuple[Todo, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class MessageSaved:
+    """A message joined the history. The last three fields are set on the model's replies."""
+
+    agent: str
+    message: Message
+    model: str = ""
+    usage: Usage | None = None
+    stop_reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CallDenied:
+    agent: str
+    call: ToolCall
+
+
+@dataclass(frozen=True, slots=True)
+class TurnEnded:
+    """`text` is the final answer, or what went wrong."""
+
+    agent: str
+    outcome: TurnOutcome
+    text: str
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class DecisionAsked:
+    decision: Decision
+
+
+@dataclass(frozen=True, slots=True)
+class DecisionSettled:
+    """The decision no longer waits: it was answered, a saved rule covers it, or its agent stopped."""
+
+    decision: int
+
+
+@dataclass(frozen=True, slots=True)
+class CommandsListed:
+    """All of the engine's slash commands. The screen adds its own: /help, /theme and /exit."""
+
+    commands: tuple[CommandInfo, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class PromptsRecalled:
+    """What the user typed in this project before, oldest first."""
+
+    prompts: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class FilesMatched:
+    """Best first. A folder ends in a slash."""
+
+    query: str
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class DraftOffered:
+    """Put this text back in the prompt, in front of whatever is there."""
+
+    agent: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Presented:
+    view: Menu | Page
+
+
+@dataclass(frozen=True, slots=True)
+class Toast:
+    text: str
+    level: Level = "info"
+
+
+@dataclass(frozen=True, slots=True)
+class CopyRequested:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class EditRequested:
+    """Open this file in the user's editor."""
+
+    path: str
+
+
+@dataclass(frozen=True, slots=True)
+class ConnectNeeded:
+    """There is no key or server yet, or the user asked to change it: show the first-run screen."""
+
+    model: str
+    base_url: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ConnectTried:
+    """`error` is None when the connection works and is saved."""
+
+    error: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    """The engine's last event. `conversation` can be resumed; `error` says why it could not go on."""
+
+    conversation: str | None = None
+    error: str | None = None
+
+
+Event = (
+    Opened
+    | StatusChanged
+    | TranscriptLoaded
+    | BlockShown
+    | BlockGrew
+    | BlockDropped
+    | TodosChanged
+    | MessageSaved
+    | CallDenied
+    | TurnEnded
+    | DecisionAsked
+    | DecisionSettled
+    | CommandsListed
+    | PromptsRecalled
+    | FilesMatched
+    | DraftOffered
+    | Presented
+    | Toast
+    | CopyRequested
+    | EditRequested
+    | ConnectNeeded
+    | ConnectTried
+    | Stopped
+)
