@@ -1,0 +1,1 @@
+"""Modal dialogs: decisions, menus, pages and the first-run screen. The app sees only `host`."""

@@ -1,0 +1,125 @@
+"""The app's one way to dialogs. Each screen is imported on first use, to keep the launch quick."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from tui_agent.protocol.decisions import Answer, Decision
+from tui_agent.protocol.events import ConnectNeeded, ConnectTried, DecisionAsked, DecisionSettled, Event, Presented
+from tui_agent.protocol.menus import Menu, Page
+from tui_agent.protocol.ops import Decide, Op
+from tui_agent.ui.dialogs.arming import Arming
+
+if TYPE_CHECKING:
+    from textual.app import App
+
+    from tui_agent.ui.dialogs.connect import ConnectScreen
+    from tui_agent.ui.dialogs.decision import DecisionScreen
+
+
+class DialogHost:
+    def __init__(
+        self,
+        app: App[Any],
+        send: Callable[[Op], None],
+        submit: Callable[[str], None],
+        to_draft: Callable[[str], None],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        """`submit` takes a menu item's command, and `to_draft` the typing that a dialog turned away.
+
+        `clock` must be the one that stamps Textual's events.
+        """
+        self._app = app
+        self._send = send
+        self._submit = submit
+        self._to_draft = to_draft
+        self._clock = clock
+        self._arming = Arming(self._turn_away)
+        self._queue: dict[int, Decision] = {}
+        self._deciding: DecisionScreen | None = None
+        self._connecting: ConnectScreen | None = None
+
+    @property
+    def waiting(self) -> int:
+        """Unanswered decisions, the shown one included."""
+        return len(self._queue)
+
+    def note_key(self) -> None:
+        """A key reached the prompt."""
+        self._arming.typed_elsewhere(self._clock())
+
+    def handle(self, event: Event) -> None:
+        match event:
+            case DecisionAsked(decision):
+                self._queue[decision.id] = decision
+                self._show_queue()
+            case DecisionSettled(decision_id):
+                self._queue.pop(decision_id, None)
+                self._show_queue()
+            case Presented(view):
+                self.present(view)
+            case ConnectNeeded():
+                self._ask_to_connect(event)
+            case ConnectTried(error):
+                self._connect_tried(error)
+
+    def present(self, view: Menu | Page) -> None:
+        if isinstance(view, Menu):
+            from tui_agent.ui.dialogs.menu import MenuScreen
+
+            self._app.push_screen(MenuScreen(view, self._submit))
+        else:
+            from tui_agent.ui.dialogs.page import PageScreen
+
+            self._app.push_screen(PageScreen(view))
+
+    def _show_queue(self) -> None:
+        first = next(iter(self._queue.values()), None)
+        if first is None:
+            if self._deciding:
+                self._deciding.finish()
+                self._deciding = None
+        elif self._deciding:
+            self._deciding.show(first, self.waiting - 1)
+        # A decision waits for the first-run screen: over it, a key being typed would be turned away to the draft.
+        elif not self._connecting:
+            from tui_agent.ui.dialogs.decision import DecisionScreen
+
+            self._deciding = DecisionScreen(self._arming, self._clock, self._answer, self._to_draft)
+            self._deciding.show(first, self.waiting - 1)
+            self._app.push_screen(self._deciding)
+
+    def _answer(self, decision: int, answer: Answer) -> None:
+        del self._queue[decision]
+        self._show_queue()
+        self._send(Decide(decision, answer))
+
+    def _turn_away(self, text: str) -> None:
+        self._to_draft(text)
+        if self._deciding:
+            self._deciding.note_turned_away()
+
+    def _ask_to_connect(self, needed: ConnectNeeded) -> None:
+        from tui_agent.ui.dialogs.connect import ConnectScreen
+
+        if not self._connecting:
+            self._connecting = ConnectScreen(needed, self._send)
+            self._app.push_screen(self._connecting, self._connect_closed)
+
+    def _connect_closed(self, _: None) -> None:
+        self._connecting = None
+        self._show_queue()
+
+    def _connect_tried(self, error: str | None) -> None:
+        if not self._connecting:
+            if error is not None:
+                from tui_agent.ui.text import printable
+
+                self._app.notify(printable(error), severity="error", markup=False)
+        elif error is None:
+            self._connecting.action_close()
+        else:
+            self._connecting.failed(error)
