@@ -20,7 +20,7 @@ _UNSEEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp", "Zs"})
 def printable(text: str, *, reveal: bool = False) -> str:
     """Drop whatever a terminal would obey, expand tabs and keep newlines.
 
-    With `reveal` nothing is dropped: each unseen character becomes a visible symbol, for text that the user consents to.
+    With `reveal` nothing is dropped: each unseen character becomes a symbol, for text that the user consents to.
     """
     if reveal:
         text = _NOT_PLAIN_ASCII.sub(_symbol, text)

@@ -1,0 +1,1 @@
+"""The transcript, and the documents that dialogs show, drawn with the Line API."""

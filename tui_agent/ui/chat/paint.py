@@ -1,0 +1,93 @@
+"""Rows in the colours of the current theme."""
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.cache import LRUCache
+from textual.markup import parse_style
+from textual.strip import Strip
+from textual.widget import Widget
+
+from tui_agent.ui.chat.lines import Row
+
+_STYLES = {
+    "bold": "bold",
+    "italic": "italic",
+    "strike": "strike",
+    "muted": "$foreground 68%",
+    "faint": "$foreground 35%",
+    "accent": "$text-primary",
+    "heading": "bold $text-primary",
+    "link": "underline $text-primary",
+    "code": "$text-accent",
+    "success": "$text-success",
+    "warning": "$text-warning",
+    "error": "$text-error",
+    "keyword": "$text-accent",
+    "name": "$text-primary",
+    "string": "$text-success",
+    "number": "$text-warning",
+    "comment": "italic $foreground 60%",
+    "user": "on $primary 18%",
+    "fence": "on $foreground 6%",
+    "added": "on $success 16%",
+    "removed": "on $error 16%",
+    "cursor": "bold on $primary 30%",
+}
+# The terminal's own colours cannot be blended.
+_ANSI_STYLES = _STYLES | {
+    "muted": "dim",
+    "faint": "dim",
+    "comment": "dim italic",
+    "user": "bold",
+    "fence": "",
+    "added": "$text-success",
+    "removed": "$text-error",
+    "cursor": "reverse",
+}
+
+
+class Painter:
+    """Good for one theme: a widget makes another when its styles change."""
+
+    def __init__(self, widget: Widget) -> None:
+        self._base = widget.visual_style
+        self._variables = widget.app.theme_variables
+        ansi = widget.app.current_theme.ansi
+        self._definitions = _ANSI_STYLES if ansi else _STYLES
+        highlight = widget.screen.get_component_rich_style("screen--selection").bgcolor
+        self._selected = Style(reverse=True) if ansi or widget.app.no_color else Style(bgcolor=highlight)
+        self._styles: dict[str, Style] = {}
+        self._strips: LRUCache[tuple[Row, int, int, tuple[int, int] | None, str], Strip] = LRUCache(512)
+
+    def style(self, names: str = "") -> Style:
+        if names not in self._styles:
+            style = self._base
+            for name in names.split():
+                style += parse_style(self._definitions[name], self._variables)
+            self._styles[names] = style.rich_style
+        return self._styles[names]
+
+    def strip(self, row: Row, width: int, y: int, selected: tuple[int, int] | None, under: str = "") -> Strip:
+        """`y` names the row in selections, and `under` is a style for the whole of it."""
+        key = (row, width, y, selected, under)
+        if (strip := self._strips.get(key)) is None:
+            fill = f"{under} {row.line.style}"
+            lead = [Segment(text, self.style(f"{under} {style}")) for text, style in row.lead]
+            body = [Segment(text, self.style(f"{fill} {style}")) for text, style in row.spans]
+            if selected is not None and not row.line.decoration:
+                body = self._highlight(body, *row.selected(selected))
+            strip = Strip(lead + body).adjust_cell_length(width, self.style(fill)).apply_offsets(0, y)
+            self._strips[key] = strip
+        return strip
+
+    def _highlight(self, segments: list[Segment], start: int, end: int) -> list[Segment]:
+        result = []
+        for text, style, _ in segments:
+            first, last = max(start, 0), max(end, 0)
+            result += [
+                Segment(text[:first], style),
+                Segment(text[first:last], (style or Style()) + self._selected),
+                Segment(text[last:], style),
+            ]
+            start, end = start - len(text), end - len(text)
+        return [segment for segment in result if segment.text]

@@ -1,0 +1,118 @@
+"""One agent's conversation as plain data, with the reader's place in it."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from tui_agent.protocol.display import Block, Thought, ToolRow
+from tui_agent.protocol.events import BlockDropped, BlockGrew, BlockShown, TranscriptLoaded
+
+
+class Position(NamedTuple):
+    number: int
+    """Of a block. Earlier pages count down from zero, so their arrival moves nothing."""
+    row: int
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """A block as it was last shown, and what it has grown by since. Joining at each delta would be quadratic."""
+
+    block: Block
+    growth: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return self.block.text + "".join(self.growth)
+
+    @property
+    def foldable(self) -> bool:
+        return isinstance(self.block, Thought | ToolRow)
+
+    def ending(self, size: int) -> str:
+        """The last `size` characters of the text."""
+        text = ""
+        for piece in reversed(self.growth):
+            text = piece[-size:] + text
+            if len(text) >= size:
+                break
+        return (self.block.text[-size:] + text)[-size:]
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self.has_earlier = False
+        self.asked_before: str | None = None
+        """The block in front of which a page has been asked for."""
+        self.top: Position | None = None
+        """The first row in view, or None while the view follows the end."""
+        self.cursor: str | None = None
+        self.expanded = False
+        self._folds: dict[str, bool] = {}
+        self._entries: list[Entry] = []
+        self._numbers: dict[str, int] = {}
+        self._first = 0
+
+    @property
+    def numbers(self) -> range:
+        return range(self._first, self._first + len(self._entries))
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [replace(entry.block, text=entry.text) for entry in self._entries]
+
+    def entry(self, number: int) -> Entry:
+        return self._entries[number - self._first]
+
+    def number_of(self, block_id: str | None) -> int | None:
+        return None if block_id is None else self._numbers.get(block_id)
+
+    def is_open(self, block: Block) -> bool:
+        if not isinstance(block, Thought | ToolRow):
+            return False
+        return self._folds.get(block.id, self.expanded or (isinstance(block, ToolRow) and block.unfolded))
+
+    def toggle(self, block: Block) -> None:
+        self._folds[block.id] = not self.is_open(block)
+
+    def toggle_all(self) -> None:
+        self.expanded = not self.expanded
+        self._folds.clear()
+
+    def apply(self, event: TranscriptLoaded | BlockShown | BlockGrew | BlockDropped) -> None:
+        match event:
+            case TranscriptLoaded():
+                self._load(event)
+            case BlockShown(block=block):
+                self._show(block)
+            case BlockGrew() if event.block in self._numbers:
+                self.entry(self._numbers[event.block]).growth.append(event.text)
+            case BlockDropped() if event.block in self._numbers:
+                self._drop(event.block)
+
+    def _load(self, page: TranscriptLoaded) -> None:
+        if page.before is None:
+            self._entries, self._numbers, self._folds, self._first = [], {}, {}, 0
+            self.top = self.cursor = self.asked_before = None
+        elif self._numbers.get(page.before) != self._first:
+            return  # It answers a question about a transcript that has changed since.
+        fresh = {block.id: Entry(block) for block in page.blocks if block.id not in self._numbers}
+        if page.before is not None:
+            self._first -= len(fresh)
+        self._entries[:0] = fresh.values()
+        self._numbers.update(zip(fresh, self.numbers, strict=False))
+        self.has_earlier = page.has_earlier
+
+    def _show(self, block: Block) -> None:
+        if block.id in self._numbers:
+            self._entries[self._numbers[block.id] - self._first] = Entry(block)
+        else:
+            self._numbers[block.id] = self.numbers.stop
+            self._entries.append(Entry(block))
+
+    def _drop(self, block_id: str) -> None:
+        number = self._numbers.pop(block_id)
+        del self._entries[number - self._first]
+        for later in range(number, self.numbers.stop):
+            self._numbers[self.entry(later).block.id] = later
+        if self.top is not None and self.top.number >= number:
+            self.top = Position(number, 0) if self.top.number == number else Position(self.top.number - 1, self.top.row)
