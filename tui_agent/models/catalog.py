@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from tui_agent.config.settings_file import EFFORTS as EFFORTS
 from tui_agent.protocol.messages import Usage
 
 DEFAULT_MODEL = "claude-opus-5-6"
-EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
 _CACHE_WRITE_FACTOR = 1.25
 

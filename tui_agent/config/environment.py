@@ -1,0 +1,59 @@
+"""Our variables, from the process's environment and from a project's `.env`."""
+
+import io
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tui_agent.config.files import read_text
+from tui_agent.protocol.errors import UserError
+
+SECRETS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY")
+VARIABLES = (*SECRETS, "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "MODEL_ID")
+
+
+def take_environment() -> dict[str, str]:
+    """Our variables that are not blank. The keys leave `os.environ`, so that no child process inherits them."""
+    values = {name: os.environ.get(name, "").strip() for name in VARIABLES}
+    for name in SECRETS:
+        os.environ.pop(name, None)
+    return {name: value for name, value in values.items() if value}
+
+
+@dataclass(frozen=True, slots=True)
+class Dotenv:
+    values: dict[str, str] = field(repr=False)
+    warnings: tuple[str, ...] = ()
+
+
+def read_dotenv(project_root: Path) -> Dotenv:
+    """Never raises: the file is the project's, and most hold nothing for us."""
+    path = project_root / ".env"
+    # A folder of this name is usually a virtual environment.
+    if not os.path.isfile(path):
+        return Dotenv({})
+    try:
+        text = read_text(path, errors="replace") or ""
+    except UserError as error:
+        return Dotenv({}, (f"{error} It was skipped.",))
+    if not any(name in text.upper() for name in VARIABLES):
+        return Dotenv({})
+    return _parse(path, text)
+
+
+def _parse(path: Path, text: str) -> Dotenv:
+    # `dotenv_values` would log bad lines over the screen.
+    from dotenv.parser import parse_stream
+    from dotenv.variables import parse_variables
+
+    scope: dict[str, str | None] = dict(os.environ)
+    values, warnings = {}, []
+    for binding in parse_stream(io.StringIO(text)):
+        name, source = binding.key or "", binding.original.string
+        if name in VARIABLES and binding.value is not None:
+            values[name] = "".join(atom.resolve(scope) for atom in parse_variables(binding.value)).strip()
+        elif name.upper() in VARIABLES or (binding.error and any(ours in source for ours in VARIABLES)):
+            line = binding.original.line + source.removesuffix(source.lstrip()).count("\n")
+            warnings.append(f"{path}, line {line} was skipped. Write it as NAME=value, with the name in capitals.")
+        scope[name] = binding.value
+    return Dotenv({name: value for name, value in values.items() if value}, tuple(warnings))

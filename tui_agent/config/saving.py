@@ -1,0 +1,64 @@
+"""Changes to the settings files. All of these block, and raise `UserError` when they cannot save."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from tui_agent.config.files import editing_json, read_text
+from tui_agent.config.folders import local_settings_path, user_settings_path
+from tui_agent.config.settings_file import SHARED_KEYS, check_settings
+from tui_agent.config.trust import change_own_rules, is_trusted
+from tui_agent.protocol.errors import UserError
+from tui_agent.protocol.rules import WrittenRule
+
+
+def save_allow_rules(project_root: Path, rules: Iterable[str]) -> tuple[WrittenRule, ...]:
+    """Return the rules as the next `load_settings` will."""
+    path = local_settings_path(project_root)
+    texts = list(dict.fromkeys(rule.strip() for rule in rules if rule.strip()))
+    if not texts:
+        return ()
+    # A cloned link must not turn a rule for this project into a write somewhere else.
+    if not Path(os.path.realpath(path)).is_relative_to(project_root.resolve()) and not is_trusted(project_root):
+        raise UserError(f"Cannot save {path}: it links outside this folder, which is not trusted.")
+    with editing_json(path) as data:
+        check_settings(path, data)
+        permissions = data["permissions"] = data.get("permissions") or {}
+        permissions["allow"] = list(dict.fromkeys([*(permissions.get("allow") or ()), *texts]))
+        check_settings(path, data)
+        _hide_from_git(path)
+        change_own_rules(project_root, add=texts)
+    return tuple(WrittenRule("allow", text, project_root, path) for text in texts)
+
+
+def remove_rule(rule: WrittenRule) -> None:
+    if rule.source is None:
+        raise UserError(f"{rule.text} comes from a flag, so it ends with this run.")
+    if not os.path.exists(rule.source):
+        return
+    with editing_json(rule.source) as data:
+        check_settings(rule.source, data, SHARED_KEYS)
+        if texts := (data.get("permissions") or {}).get(rule.action):
+            texts[:] = [text for text in texts if text.strip() != rule.text]
+    if rule.action == "allow" and rule.source == local_settings_path(rule.anchor):
+        change_own_rules(rule.anchor, remove=[rule.text])
+
+
+def save_user_setting(key: str, value: object) -> None:
+    path = user_settings_path()
+    with editing_json(path) as data:
+        data[key] = value
+        check_settings(path, data)
+
+
+def _hide_from_git(path: Path) -> None:
+    ignore = path.with_name(".gitignore")
+    if ignore.is_symlink():
+        return  # Git does not follow it.
+    path.parent.mkdir(exist_ok=True)
+    text = read_text(ignore, errors="replace")
+    if text is None:
+        ignore.write_text(f"/.gitignore\n/{path.name}\n")
+    elif not {path.name, f"/{path.name}", "*"} & set(text.split()):
+        with ignore.open("a") as file:
+            file.write(f"/{path.name}\n" if text.endswith("\n") else f"\n/{path.name}\n")

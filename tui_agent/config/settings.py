@@ -1,0 +1,165 @@
+"""The settings files merged, without what an untrusted folder may not decide."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tui_agent.config.environment import read_dotenv
+from tui_agent.config.files import read_json
+from tui_agent.config.folders import local_settings_path, user_settings_path
+from tui_agent.config.options import Options
+from tui_agent.config.settings_file import ACTIONS, SHARED_KEYS, check_settings, stray_keys
+from tui_agent.config.settings_file import SettingsFile as SettingsFile
+from tui_agent.config.trust import own_rules
+from tui_agent.protocol.errors import UserError
+from tui_agent.protocol.rules import WrittenRule
+from tui_agent.protocol.status import Mode
+
+_MODES: dict[str, Mode] = {
+    "manual": "manual",
+    "default": "manual",
+    "dontAsk": "manual",
+    "auto": "auto",
+    "acceptEdits": "acceptEdits",
+    "plan": "plan",
+}
+# Neither of manual and plan is tighter than the other: plan runs read-only commands, and manual obeys allow rules.
+_AS_TIGHT_AS: dict[Mode, tuple[Mode, ...]] = {
+    "acceptEdits": ("acceptEdits", "auto", "manual", "plan"),
+    "auto": ("auto", "manual", "plan"),
+    "manual": ("manual",),
+    "plan": ("plan",),
+}
+_MOST_NAMED = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """`mode`, `effort` and `context_window` take the flags into account; `connection.resolve` picks the model."""
+
+    rules: tuple[WrittenRule, ...] = ()
+    """From the files only."""
+    extra_folders: tuple[Path, ...] = ()
+    mode: Mode = "auto"
+    model: str | None = None
+    effort: str | None = None
+    context_window: int | None = None
+    theme: str | None = None
+    files: tuple[SettingsFile, ...] = ()
+    """Highest precedence first. An untrusted project's are left out."""
+    withheld: tuple[str, ...] = ()
+    """What the folder holds that needs trust, whether or not it has it."""
+    warnings: tuple[str, ...] = ()
+
+
+def load_settings(options: Options, project_root: Path, trusted: bool) -> Settings:
+    files = _read_files(project_root)
+    in_force = [file for file in files if trusted or not file.is_project]
+    dotenv = read_dotenv(project_root)
+    warnings = [warning for file in files for warning in _warnings(file)]
+    user_mode = next((mode for file in files if not file.is_project and (mode := _mode(file))), "auto")
+    own = {local_settings_path(project_root): own_rules(project_root)}
+
+    rules, modes, withheld = [], [], []
+    for file in files:
+        obeyed = trusted or not file.is_project
+        saved = own.get(file.path, frozenset())
+        anchor = project_root if file.is_project else file.path.parent
+        rules += [
+            WrittenRule(action, text, anchor, file.path)
+            for action in ACTIONS
+            for text in dict.fromkeys(file.listed(action))
+            if obeyed or action != "allow" or text in saved
+        ]
+        if (mode := _mode(file)) and (obeyed or mode in _AS_TIGHT_AS[user_mode]):
+            modes.append(mode)
+        if file.is_project:
+            withheld += _needing_trust(file, project_root, saved, user_mode)
+    if dotenv.values:
+        withheld.append(f".env sets {', '.join(dotenv.values)}")
+
+    folders = [text for file in in_force for text in file.listed("additionalDirectories")]
+    real_folders = [Path(os.path.realpath(project_root / os.path.expanduser(text))) for text in folders]
+    return Settings(
+        rules=tuple(rules),
+        extra_folders=tuple(dict.fromkeys(real_folders)),
+        mode=options.mode or (modes[0] if modes else "auto"),
+        model=_first(files, "model"),
+        effort=options.effort or _first(files, "effort"),
+        context_window=options.context_window or _first(files, "contextWindow"),
+        theme=_first(files, "theme"),
+        files=tuple(in_force),
+        withheld=tuple(withheld),
+        warnings=(*warnings, *dotenv.warnings),
+    )
+
+
+def _read_files(project_root: Path) -> list[SettingsFile]:
+    user_paths = [user_settings_path(), Path.home() / ".claude" / "settings.json"]
+    # In the home folder, the project's files are the user's.
+    taken = {os.path.realpath(path) for path in user_paths}
+    project_paths = [
+        path
+        for folder in (".tui-agent", ".claude")
+        for name in ("settings.local.json", "settings.json")
+        if os.path.realpath(path := project_root / folder / name) not in taken
+    ]
+    files = []
+    for path in (*project_paths, *user_paths):
+        data = read_json(path)
+        if data is None:
+            continue
+        if _is_claudes(path):
+            check_settings(path, data, SHARED_KEYS)
+            data = {key: data[key] for key in SHARED_KEYS if key in data}
+        else:
+            check_settings(path, data)
+        files.append(SettingsFile(path, data, is_project=path in project_paths))
+    return files
+
+
+def _is_claudes(path: Path) -> bool:
+    return path.parent.name == ".claude"
+
+
+def _first(files: Sequence[SettingsFile], key: str) -> Any:
+    values = (file.data.get(key) for file in files)
+    return next(filter(None, (value.strip() if isinstance(value, str) else value for value in values)), None)
+
+
+def _mode(file: SettingsFile) -> Mode | None:
+    name = file.permissions.get("defaultMode")
+    if name is None or name == "bypassPermissions":
+        return None
+    # Claude Code may gain modes, and its files should not stop us from starting.
+    if name not in _MODES and not _is_claudes(file.path):
+        raise UserError(f'{file.path}: "permissions.defaultMode" must be one of manual, auto, acceptEdits, plan.')
+    return _MODES.get(name, "manual")
+
+
+def _warnings(file: SettingsFile) -> list[str]:
+    warnings = [] if _is_claudes(file.path) else [f'"{key}" is no setting, and was ignored' for key in stray_keys(file)]
+    name = file.permissions.get("defaultMode")
+    if name == "bypassPermissions":
+        warnings.append("bypassPermissions was ignored; only --permission-mode turns it on")
+    elif name not in (None, "default", mode := _mode(file)):
+        warnings.append(f'there is no mode "{name}" here, so it counts as {mode}')
+    return [f"{file.path}: {warning}." for warning in warnings]
+
+
+def _needing_trust(file: SettingsFile, project_root: Path, saved: frozenset[str], user_mode: Mode) -> list[str]:
+    mode = _mode(file)
+    claims = {
+        "allows": [text for text in file.listed("allow") if text not in saved],
+        "sets the mode to": [mode] if mode and mode not in _AS_TIGHT_AS[user_mode] else [],
+        "runs hooks on": [event for event, hooks in (file.data.get("hooks") or {}).items() if hooks],
+        "opens the extra folders": file.listed("additionalDirectories"),
+    }
+    return [f"{file.path.relative_to(project_root)} {verb} {_some(names)}" for verb, names in claims.items() if names]
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more

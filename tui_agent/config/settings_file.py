@@ -1,0 +1,74 @@
+"""One settings file, with the types of its keys checked."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from tui_agent.protocol.errors import UserError
+from tui_agent.protocol.rules import Action
+
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
+ACTIONS: tuple[Action, ...] = get_args(Action)
+SHARED_KEYS = ("permissions", "hooks")
+"""All that is read from Claude Code's files."""
+
+_KEYS = (*SHARED_KEYS, "model", "effort", "contextWindow", "theme")
+_LISTS = (*ACTIONS, "additionalDirectories")
+
+
+@dataclass(frozen=True, slots=True)
+class SettingsFile:
+    path: Path
+    data: dict[str, Any]
+    is_project: bool
+
+    @property
+    def permissions(self) -> dict[str, Any]:
+        return self.data.get("permissions") or {}
+
+    def listed(self, key: str) -> list[str]:
+        """One of the lists under `permissions`, without blank entries."""
+        return [text.strip() for text in self.permissions.get(key) or () if text.strip()]
+
+
+def check_settings(path: Path, data: dict[str, Any], keys: Collection[str] = _KEYS) -> None:
+    """Raise `UserError` for a wrong value under one of `keys`. Null counts as absent."""
+
+    def expect(holds: bool, key: str, wanted: str) -> None:
+        if not holds:
+            raise UserError(f'{path}: "{key}" must be {wanted}.')
+
+    def expect_spelling(found: Collection[str], known: Collection[str]) -> None:
+        spellings = {key.lower(): key for key in known}
+        for key in found:
+            right = spellings.get(key.strip().lower(), key)
+            expect(key == right, key, f'spelled "{right}"')
+
+    expect_spelling(data, keys)
+    for key in keys:
+        value = data.get(key)
+        if value is None:
+            continue
+        if key in SHARED_KEYS:
+            expect(isinstance(value, dict), key, "an object, in braces")
+        elif key == "effort":
+            expect(value in EFFORTS, key, f"one of {', '.join(EFFORTS)}")
+        elif key == "contextWindow":
+            expect(type(value) is int and value > 0, key, "a whole number of tokens, above zero")
+        else:
+            expect(isinstance(value, str), key, "a string")
+
+    permissions = data.get("permissions") or {}
+    expect_spelling(permissions, (*_LISTS, "defaultMode"))
+    expect(isinstance(permissions.get("defaultMode"), str | None), "permissions.defaultMode", "a string")
+    for key in _LISTS:
+        value = permissions.get(key)
+        are_strings = isinstance(value, list) and all(isinstance(item, str) and "\0" not in item for item in value)
+        expect(value is None or are_strings, f"permissions.{key}", "a list of strings")
+
+
+def stray_keys(file: SettingsFile) -> list[str]:
+    """Keys that look like permissions but have no effect where they stand."""
+    unknown = [f"permissions.{key}" for key in file.permissions if key not in (*_LISTS, "defaultMode")]
+    return unknown + [key for key in file.data if key in (*_LISTS, "defaultMode")]

@@ -1,0 +1,72 @@
+"""A request in the Messages API's format."""
+
+import json
+from typing import Any
+
+from tui_agent.models.catalog import describe
+from tui_agent.models.provider import Request
+from tui_agent.protocol.messages import Opaque, Part, Text, ToolCall, ToolResult
+
+PROVIDER = "anthropic"
+
+_CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
+_THINKING_BUDGETS = {"low": 2_048, "medium": 8_192, "high": 16_384, "xhigh": 24_576, "max": 32_000}
+_LEAST_BUDGET = 1_024
+
+
+def encode_request(request: Request) -> bytes:
+    # "replace" cleans out lone surrogates, which the API refuses.
+    return json.dumps(_body(request), ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+def _body(request: Request) -> dict[str, Any]:
+    most = describe(request.model).max_output
+    max_tokens = min(request.max_tokens or most, most)
+    body = {"model": request.model, "max_tokens": max_tokens, "stream": True, **_thinking(request, max_tokens)}
+    if request.tools:
+        body["tools"] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.schema} for tool in request.tools
+        ]
+        if not request.may_call_tools:
+            body["tool_choice"] = {"type": "none"}
+    if request.system.strip():
+        body["system"] = [{"type": "text", "text": request.system, **_CACHE_MARK}]
+    body["messages"] = _messages(request)
+    return body
+
+
+def _thinking(request: Request, max_tokens: int) -> dict[str, Any]:
+    style = describe(request.model).thinking
+    if style == "budget":
+        budget = min(_THINKING_BUDGETS[request.effort or "medium"], max_tokens // 2)
+        return {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= _LEAST_BUDGET else {}
+    fields: dict[str, Any] = {"output_config": {"effort": request.effort}} if request.effort else {}
+    if style == "adaptive":
+        fields["thinking"] = {"type": "adaptive", "display": "summarized"}
+    return fields
+
+
+def _messages(request: Request) -> list[dict[str, Any]]:
+    messages: list[dict[str, Any]] = [
+        {"role": message.role, "content": blocks}
+        for message in request.messages
+        if (blocks := [block for part in message.parts if (block := _block(part))])
+    ]
+    # The last mark writes the cache. The one before it sits where the previous request wrote, which a long round
+    # could otherwise push beyond the 20 blocks that the server looks back.
+    for message in [message for message in messages if message["role"] == "user"][-2:]:
+        message["content"][-1] = message["content"][-1] | _CACHE_MARK
+    return messages
+
+
+def _block(part: Part) -> dict[str, Any] | None:
+    match part:
+        case Text():
+            return {"type": "text", "text": part.text}
+        case ToolCall():
+            return {"type": "tool_use", "id": part.id, "name": part.name, "input": part.input}
+        case ToolResult():
+            result = {"type": "tool_result", "tool_use_id": part.call_id, "content": part.text}
+            return {**result, "is_error": True} if part.is_error else result
+        case Opaque():
+            return part.payload if part.provider == PROVIDER else None
