@@ -1,0 +1,123 @@
+"""The driver and the launch, which Textual's pilot bypasses."""
+
+import signal
+import sys
+import time
+from pathlib import Path
+
+import pexpect
+import pyte
+import pytest
+from textual.events import Paste
+
+from tui_agent.ui.terminal import InputDecoder
+
+PROGRAM = """
+import pathlib, sys
+from tests.support.fake_engine import FakeEngine
+from tui_agent.protocol.events import Opened, Toast
+from tui_agent.ui.launch import run_app
+engine = FakeEngine(Opened("lead", "c1"), Toast("engine is up"))
+stopped = run_app(engine, None)
+pathlib.Path(sys.argv[1]).write_text(repr([*engine.ops, stopped]), encoding="utf-8")
+"""
+CLEAN_END = "Quit(), Stopped(conversation='c1', error=None)]"
+CJK = "森の中で狐が走る"
+KITTY_CJK = f"\x1b[0;;{':'.join(str(ord(character)) for character in CJK)}u"
+
+
+class Terminal:
+    def __init__(self, folder, **environment):
+        self._record = folder / "record"
+        self.screen = pyte.Screen(80, 24)
+        self._stream = pyte.Stream(self.screen)
+        self.output = ""
+        self.process = pexpect.spawn(
+            sys.executable,
+            ["-c", PROGRAM, str(self._record)],
+            cwd=Path(__file__).parents[2],
+            env={"TERM": "xterm-256color", "HOME": str(folder), "LANG": "C.UTF-8", **environment},
+            encoding="utf-8",
+        )
+        self.process.delaybeforesend = None
+
+    def sees(self, text):
+        while text not in "\n".join(self.screen.display):
+            data = self.process.read_nonblocking(65536, timeout=30)
+            self.output += data
+            self._stream.feed(data)
+
+    def record(self):
+        deadline = time.monotonic() + 30
+        while self.process.isalive():
+            assert time.monotonic() < deadline, "the app did not end"
+            time.sleep(0.01)
+        return self._record.read_text(encoding="utf-8")
+
+    def quit(self):
+        self.process.send("\x03\x03")
+        self.process.expect(pexpect.EOF)
+        return self.record()
+
+
+@pytest.fixture
+def launch(tmp_path):
+    terminals = []
+
+    def start(**environment):
+        terminals.append(terminal := Terminal(tmp_path, **environment))
+        terminal.sees("engine is up")
+        return terminal
+
+    yield start
+    for terminal in terminals:
+        terminal.process.close(force=True)
+
+
+@pytest.mark.parametrize("size", [1, 3, 4096])
+def test_input_is_the_same_however_it_is_cut(size):
+    data = f"{KITTY_CJK}\x1b[200~a\x1b[31m\r森\x1b\x1b[201~\x1b[13;2u\x1b[A".encode() + b"\xff\x1b"
+    decoder = InputDecoder()
+    found = [event for start in range(0, len(data), size) for event in decoder.feed(data[start : start + size])]
+    found += decoder.pause()
+    names = [event.text if isinstance(event, Paste) else event.key for event in found]
+    assert names == [*CJK, "a\x1b[31m\r森\x1b", "shift+enter", "up", "replacement_character", "escape"]
+
+
+def test_input_method_text_shift_enter_and_a_coloured_paste_arrive_whole_without_colour(launch):
+    terminal = launch(NO_COLOR="1")
+    terminal.process.send(f"{KITTY_CJK}\x1b[13;2u{CJK}\n\x1b[200~\x1b[31mred\rtext\x1b[201~\r")
+    sent = f"{CJK}\n{CJK}\nred\ntext"
+    assert terminal.quit() == f"[Submit(agent='lead', text={sent!r}, typed=True), {CLEAN_END}"
+    assert "\x1b[>1u" in terminal.output
+    colours = {colour for row in terminal.screen.buffer.values() for cell in row.values() for colour in cell[1:3]}
+    assert all(colour[:2] == colour[2:4] == colour[4:] for colour in colours - {"default"})
+
+
+def test_the_editor_edits_the_draft_and_its_failure_loses_nothing(launch, tmp_path):
+    editor = tmp_path / "my editor"
+    editor.write_text('#!/bin/sh\ncase "$(cat "$1")" in *edited*) exit 3;; esac\nprintf " edited\\r\\n" >> "$1"\n')
+    editor.chmod(0o755)
+    terminal = launch(VISUAL=f"'{editor}'", PATH="/usr/bin:/bin")
+    terminal.process.send("draft\x07")
+    terminal.sees("draft edited")
+    terminal.process.send("\x07")
+    terminal.sees("code 3")
+    terminal.process.send("\r")
+    assert "text='draft edited'" in terminal.quit()
+
+
+def test_a_missing_editor_is_a_toast_and_sigterm_stops_the_engine(launch):
+    terminal = launch(EDITOR="/no/such/editor")
+    terminal.process.send("\x07")
+    terminal.sees("Could not start the editor")
+    terminal.process.kill(signal.SIGTERM)
+    terminal.process.expect(pexpect.EOF)
+    assert "\x1b[?1049l" in terminal.process.before
+    assert terminal.record() == f"[{CLEAN_END}"
+
+
+def test_a_closed_terminal_stops_the_engine(launch):
+    terminal = launch()
+    terminal.process.ptyproc.fileobj.close()
+    assert terminal.record() == f"[{CLEAN_END}"

@@ -1,0 +1,72 @@
+"""The Textual app. It only puts the parts together."""
+
+from collections.abc import Callable
+
+from textual import events
+from textual.app import App
+from textual.binding import Binding
+from textual.driver import Driver
+
+from tui_agent.protocol.handle import EngineHandle
+from tui_agent.ui.bridge import Bridge, EventsArrived
+from tui_agent.ui.controller import Controller
+from tui_agent.ui.screen import MainScreen
+from tui_agent.ui.themes import DARK, THEMES
+
+
+class AgentApp(App[None], inherit_bindings=False):
+    TITLE = "tui-agent"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS = [Binding("ctrl+c,super+c", "cancel", priority=True)]  # noqa: RUF012
+    CSS = """
+    ToastRack { dock: top; align: right top; margin: 1 0 0 0; }
+    Toast { width: auto; max-width: 70%; padding: 0 1; background: $panel; }
+    """
+
+    def __init__(
+        self,
+        engine: EngineHandle,
+        theme: str | None = None,
+        *,
+        driver_class: type[Driver] | None = None,
+        on_painted: Callable[[], None] = lambda: None,
+    ) -> None:
+        super().__init__(driver_class)
+        for ours in THEMES.values():
+            self.register_theme(ours)
+        self._wanted_theme = (theme or DARK.name).lower()
+        self.theme = THEMES.get(self._wanted_theme, DARK).name
+        self.bridge = Bridge(engine)
+        self._painted = on_painted
+
+    def get_default_screen(self) -> MainScreen:
+        self.controller = Controller(self, self.bridge.send)
+        self._main = MainScreen(self.controller)
+        return self._main
+
+    def on_ready(self) -> None:
+        # Only now, after the first frame: the engine's imports would compete with it for the interpreter.
+        self._painted()
+        self.bridge.start(self)
+        if self._wanted_theme not in THEMES:
+            self.controller.submit(f"/theme {self._wanted_theme}")  # which says that there is no such theme
+
+    def on_unmount(self) -> None:
+        self.bridge.stop()
+
+    def on_events_arrived(self, message: EventsArrived) -> None:
+        if self.is_running:
+            self._main.receive(message.events)
+
+    async def on_event(self, event: events.Event) -> None:
+        # The focus must move before the key is routed, or the keys behind it would overtake it.
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and self.screen is self._main:
+            self._main.claim_typing(event)
+        await super().on_event(event)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        # The editor takes Ctrl+C itself, in order with the keys before it.
+        return action != "cancel" or self.focused is not self.controller.prompt.editor
+
+    def action_cancel(self) -> None:
+        self._main.action_cancel()

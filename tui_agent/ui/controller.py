@@ -1,0 +1,86 @@
+"""Routes each event to the parts that use it, and what the user submits to a command or to the engine."""
+
+from collections.abc import Callable
+from functools import partial
+
+from textual.app import App
+
+from tui_agent.protocol import events
+from tui_agent.protocol.display import Level
+from tui_agent.protocol.menus import CommandInfo, Menu, Page
+from tui_agent.protocol.ops import MatchFiles, Op, SaveTheme, Submit
+from tui_agent.ui.commands import run_command
+from tui_agent.ui.desktop import Desktop
+from tui_agent.ui.dialogs.host import DialogHost
+from tui_agent.ui.prompt.box import Prompt
+from tui_agent.ui.state import ScreenState
+
+
+class Controller:
+    def __init__(self, app: App[None], send: Callable[[Op], None]) -> None:
+        self._app = app
+        self.send = send
+        self.state = ScreenState()
+        self.desktop = Desktop(app)
+        self.prompt = Prompt(self)
+        self.dialogs = DialogHost(app, send, partial(self.submit, typed=False), self.prompt.add_typing)
+        self._unsent: list[Callable[[str], Op]] = []
+        """Ops that wait for the engine to open an agent."""
+
+    def handle(self, event: events.Event) -> None:
+        self.state.apply(event)
+        for part in (self.prompt, self.dialogs, self.desktop):
+            part.handle(event)
+        if isinstance(event, events.Opened):
+            unsent, self._unsent = self._unsent, []
+            for make_op in unsent:
+                self.send(make_op(event.agent))
+        elif isinstance(event, events.Stopped):
+            self.leave()
+
+    def to_agent(self, make_op: Callable[[str], Op]) -> None:
+        if self.state.opened:
+            self.send(make_op(self.state.opened))
+        else:
+            self._unsent.append(make_op)
+
+    def take_back_unsent(self) -> None:
+        """Esc before there is an agent: what was submitted returns to the prompt."""
+        ops, self._unsent = [make_op("") for make_op in self._unsent], []
+        self.state.apply(events.DraftOffered("", "\n".join(op.text for op in ops if isinstance(op, Submit))))
+
+    def submit(self, text: str, *, typed: bool = True) -> None:
+        if not run_command(self, text):
+            self.to_agent(partial(Submit, text=text, typed=typed))
+            self._app.call_next(self._app.run_action, "scroll_chat('to_bottom')", self.prompt.screen)
+
+    def match_files(self, query: str) -> None:
+        if self.state.opened:
+            self.send(MatchFiles(self.state.opened, query))
+
+    def note_key(self) -> None:
+        self.dialogs.note_key()
+
+    def edit_text(self, text: str) -> str | None:
+        return self.desktop.edit_text(text)
+
+    def toast(self, text: str, level: Level = "info") -> None:
+        self.desktop.toast(text, level)
+
+    def present(self, view: Menu | Page) -> None:
+        self.dialogs.present(view)
+
+    @property
+    def commands(self) -> list[CommandInfo]:
+        return self.prompt.commands
+
+    @property
+    def theme_name(self) -> str:
+        return self._app.theme
+
+    def choose_theme(self, name: str) -> None:
+        self._app.theme = name
+        self.send(SaveTheme(name))
+
+    def leave(self) -> None:
+        self._app.exit()

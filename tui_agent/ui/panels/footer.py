@@ -1,0 +1,62 @@
+"""The bottom line: mode, model, context and cost, and the one key that matters now."""
+
+from textual.content import Content
+
+from tui_agent.protocol.status import AgentStatus, Mode
+from tui_agent.ui.panels.line import Panel, one_line, spread
+from tui_agent.ui.state import ScreenState
+
+_NEARLY_FULL = 0.8
+_SEPARATOR = Content(" · ")
+_MODE_STYLES: dict[Mode, str] = {
+    "manual": "$foreground",
+    "auto": "$foreground",
+    "acceptEdits": "$text-success",
+    "plan": "$text-secondary",
+    "bypassPermissions": "bold $text-error",
+}
+
+
+class Footer(Panel):
+    DEFAULT_CSS = "Footer { height: 1; padding: 0 1; color: $text-muted; text-wrap: nowrap; }"
+
+    _shown: tuple[AgentStatus | None, int, str] = (None, 0, "")
+    _reminder = ""
+
+    def show(self, state: ScreenState) -> None:
+        hint = "esc to go back" if state.children else "esc to interrupt" if state.shown.busy else "? for help"
+        if (shown := (state.shown.status, state.waiting, hint)) != self._shown:
+            self._shown = shown
+            self.refresh()
+
+    def remind(self, text: str) -> None:
+        """Show the text in place of the figures; an empty one brings them back."""
+        self._reminder = text
+        self.refresh()
+
+    def render(self) -> Content:
+        status, waiting, hint = self._shown
+        if self._reminder:
+            left = Content.styled(self._reminder, "$text-warning")
+        else:
+            left = _figures(status, waiting, self.size.width - len(hint) - 2)
+        return spread(left, Content(hint), self.size.width)
+
+
+def _figures(status: AgentStatus | None, waiting: int, room: int) -> Content:
+    asks = [Content.styled(f"{waiting} waiting", "bold $text-warning")] if waiting else []
+    if status is None:
+        return _SEPARATOR.join(asks or [Content("starting…")])
+    mode = Content.styled(status.mode, _MODE_STYLES[status.mode])
+    context_style = "$text-warning" if status.context_used >= _NEARLY_FULL else ""
+    rest = [Content.styled(f"{status.context_used:.0%} context", context_style), Content(_cost(status.cost)), *asks]
+    # The model's name is what gives way on a narrow screen.
+    spare = room - _SEPARATOR.join([mode, Content(), *rest]).cell_length
+    model = [Content(one_line(status.model)).truncate(spare, ellipsis=True)] if spare > 5 else []
+    return _SEPARATOR.join([mode, *model, *rest])
+
+
+def _cost(dollars: float | None) -> str:
+    if dollars is None:
+        return "cost unknown"
+    return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:.2f}"

@@ -1,0 +1,1 @@
+"""Where the user types: the editor, its history, its pastes and its completions."""

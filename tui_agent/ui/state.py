@@ -1,0 +1,67 @@
+"""What the screen knows of each agent. Events update this whether or not their agent is shown."""
+
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from tui_agent.protocol import events
+from tui_agent.protocol.status import AgentStatus, Todo
+from tui_agent.ui.chat.transcript import Transcript
+
+TranscriptEvent = events.TranscriptLoaded | events.BlockShown | events.BlockGrew | events.BlockDropped
+
+
+@dataclass
+class AgentState:
+    transcript: Transcript = field(default_factory=Transcript)
+    status: AgentStatus | None = None
+    todos: tuple[Todo, ...] = ()
+    draft: str = ""
+    """Text that waits for the prompt to show this agent."""
+    busy_since: float | None = None
+    """The `time.monotonic()` at which its turn began; None between turns."""
+
+    @property
+    def busy(self) -> bool:
+        return self.busy_since is not None
+
+    def set_status(self, status: AgentStatus) -> None:
+        self.status = status
+        if status.state not in ("busy", "asks"):
+            self.busy_since = None
+        elif not self.busy:
+            self.busy_since = time.monotonic()
+
+
+@dataclass
+class ScreenState:
+    agents: defaultdict[str, AgentState] = field(default_factory=lambda: defaultdict(AgentState))
+    opened: str = ""
+    """The agent that prompts go to; empty until the engine has opened one."""
+    children: list[str] = field(default_factory=list)
+    """The read-only transcripts that the user has stepped into, innermost last."""
+    waiting: int = 0
+    """Decisions that wait for the user."""
+
+    @property
+    def shown_id(self) -> str:
+        return self.children[-1] if self.children else self.opened
+
+    @property
+    def shown(self) -> AgentState:
+        return self.agents[self.shown_id]
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.Opened():
+                self.opened = event.agent
+                self.children.clear()
+            case events.StatusChanged():
+                self.agents[event.agent].set_status(event.status)
+            case events.TodosChanged():
+                self.agents[event.agent].todos = event.todos
+            case events.DraftOffered():
+                agent = self.agents[event.agent]
+                agent.draft = "\n".join(filter(None, (event.text, agent.draft)))
+            case _ if isinstance(event, TranscriptEvent):
+                self.agents[event.agent].transcript.apply(event)

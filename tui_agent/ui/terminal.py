@@ -1,0 +1,106 @@
+"""Textual 8.2's terminal driver, with these faults worked around:
+
+- It asks for every key as a kitty sequence, which loses or garbles input-method text.
+- An escape character inside a paste turns what follows into key presses, Enter included.
+- A lone Esc waits for the next 100 ms poll, and a byte that is not UTF-8 ends the app.
+- Once the terminal has closed, reading spins and writing blocks for ever.
+"""
+
+import codecs
+import io
+import os
+import pty
+import re
+import select
+from collections.abc import Iterator
+from typing import Any
+
+from textual import constants, events
+from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
+from textual.drivers.linux_driver import LinuxDriver
+from textual.message import Message
+
+_KITTY_ALL_KEYS = "\x1b[>25u"
+_KITTY_AMBIGUOUS_KEYS = "\x1b[>1u"  # text stays text, and Shift+Enter still differs from Enter
+_KITTY_TEXT = re.compile(r"\x1b\[[\d:]+;[\d:]*;(\d{1,6}(?::\d{1,6})*)u")
+_UNFINISHED_SEQUENCE = re.compile(r"\x1b(\[[\d:;]*)?\Z")
+_EXIT_POLL_SECONDS = 0.1
+
+
+class InputDecoder:
+    """Turns the terminal's bytes into events, keeping pastes and long text sequences from Textual's parser."""
+
+    def __init__(self) -> None:
+        self._decode = codecs.getincrementaldecoder("utf-8")(errors="replace").decode
+        self._parser = XTermParser()
+        self._held = ""
+        self._paste: list[str] | None = None
+
+    def feed(self, data: bytes) -> Iterator[Message]:
+        text, self._held = self._held + self._decode(data), ""
+        while text:
+            marker = BRACKETED_PASTE_START if self._paste is None else BRACKETED_PASTE_END
+            piece, found, text = text.partition(marker)
+            if not found and (unfinished := _UNFINISHED_SEQUENCE.search(piece)):
+                piece, self._held = piece[: unfinished.start()], unfinished[0]
+            if self._paste is None:
+                yield from self._keys(piece)
+                self._paste = [] if found else None
+            else:
+                self._paste.append(piece)
+                if found:
+                    yield events.Paste("".join(self._paste))
+                    self._paste = None
+
+    def pause(self) -> Iterator[Message]:
+        """Nothing more came, so an Esc that might have begun a sequence was the key."""
+        yield from self._parser.tick()
+        if self._paste is None and self._held == "\x1b":
+            self._held = ""
+            yield events.Key("escape", "\x1b")
+
+    def _keys(self, text: str) -> Iterator[Message]:
+        if text:  # the parser takes an empty string for the end of input
+            yield from self._parser.feed(_KITTY_TEXT.sub(_plain_text, text))
+
+
+def _plain_text(sequence: re.Match[str]) -> str:
+    return "".join(chr(int(code)) for code in sequence[1].split(":"))
+
+
+class _ClosableTerminal(io.FileIO):
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+class TerminalDriver(LinuxDriver):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        terminal = _ClosableTerminal(pty.STDOUT_FILENO, "w", closefd=False)
+        self._file = io.TextIOWrapper(io.BufferedWriter(terminal), encoding="utf-8", errors="replace")
+
+    def write(self, data: str) -> None:
+        super().write(_KITTY_AMBIGUOUS_KEYS if data == _KITTY_ALL_KEYS else data)
+
+    def run_input_thread(self) -> None:
+        decoder = InputDecoder()
+        wait = _EXIT_POLL_SECONDS
+        while not self.exit_event.is_set():
+            if not select.select([self.fileno], [], [], wait)[0]:
+                messages, wait = decoder.pause(), _EXIT_POLL_SECONDS
+            elif data := self._read():
+                messages, wait = decoder.feed(data), constants.ESCAPE_DELAY
+            else:
+                self._loop.call_soon_threadsafe(self._app.exit)
+                return
+            for message in messages:
+                self.process_message(message)
+
+    def _read(self) -> bytes:
+        try:
+            return os.read(self.fileno, 65536)
+        except OSError:
+            return b""
