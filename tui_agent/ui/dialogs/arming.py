@@ -39,6 +39,7 @@ class Arming:
         return paused and not self._held
 
     def typed_elsewhere(self, at: float) -> None:
+        self._release()
         self._note(at, typing=True)
 
     def text(self, text: str, at: float, shortcuts: Container[str] = ()) -> None:

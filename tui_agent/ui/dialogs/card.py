@@ -1,10 +1,11 @@
 """One decision, drawn. The screen judges each key before anything here moves."""
 
+from rich.table import Table
+from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
-from textual.widget import Widget
 from textual.widgets import OptionList, Static, TextArea
 
 from tui_agent.protocol.decisions import Decision
@@ -28,7 +29,7 @@ class Field(TextArea):
 
 
 def _document(wording: Wording) -> DocumentView:
-    text = printable(wording.body, reveal=wording.style != "markdown")
+    text = wording.body
     match wording.style:
         case "command":
             return DocumentView.code(text, "bash")
@@ -44,13 +45,14 @@ class Card(Frame):
     DEFAULT_CSS = """
     Card {
         &.wide { max-width: 130; }
-        #top { height: 1; }
-        #asker { width: 1fr; text-wrap: nowrap; text-overflow: ellipsis; }
+        Horizontal { height: 1; }
+        #asker, #status { width: 1fr; text-wrap: nowrap; text-overflow: ellipsis; }
         #waiting { width: auto; padding-left: 2; color: $text-warning; }
         #heading { text-style: bold; max-height: 25vh; }
         #note { max-height: 3; }
-        #more { text-align: right; height: 1; color: $text-accent; }
+        #more { width: auto; color: $text-accent; }
         &.roomy > .body { margin-top: 1; }
+        &.command > .body { background: $panel; text-style: bold; }
         OptionList, OptionList:focus {
             height: auto;
             max-height: 45vh;
@@ -86,6 +88,7 @@ class Card(Frame):
         self.wording = word(decision.ask)
         super().__init__(self.wording.title)
         self.add_class("wide" if self.wording.style == "diff" else "roomy")
+        self.set_class(self.wording.style == "command", "command")
         self.entering: Offer | None = None
         """The offer whose field is open."""
         self.field = Field(highlight_cursor_line=False)
@@ -99,20 +102,21 @@ class Card(Frame):
         self._waiting = Static(id="waiting")
         self._more = Static(id="more")
         self._status = Static(id="status")
-        self.say("")
         self._show_hints()
 
     def compose(self) -> ComposeResult:
         asker = Content.assemble(
             (one_line(self.decision.agent_name).plain, "bold"), " in ", one_line(self.decision.lane)
         )
-        yield Horizontal(Static(asker, id="asker"), self._waiting, id="top")
+        yield Horizontal(Static(asker, id="asker"), self._waiting)
         if self.wording.note:
             yield Static(one_line(self.wording.note, reveal=True), id="note", classes="muted")
         if self.wording.heading:
             yield Static(one_line(self.wording.heading, reveal=True), id="heading")
-        parts: tuple[Widget, ...] = (self._body, self._more, self._offers, self.field, self._status)
-        yield from parts
+        yield self._body
+        yield Horizontal(self._status, self._more)
+        yield self._offers
+        yield self.field
 
     def on_mount(self) -> None:
         self.watch(self._body, "scroll_y", self._show_more)
@@ -147,6 +151,7 @@ class Card(Frame):
         self._offers.display = offer is None
         self.field.display = offer is not None
         if offer and offer.entry:
+            self.point_at(self.wording.offers.index(offer))
             self.field.border_title = offer.entry.title
             self.field.placeholder = offer.entry.placeholder
             self.field.text = printable(offer.entry.text, reveal=True)
@@ -157,19 +162,28 @@ class Card(Frame):
 
     def say(self, status: str) -> None:
         self._status.update(status)
-        self._status.display = bool(status)
+
+    def show_armed(self, armed: bool) -> None:
+        if armed != self.has_class("armed"):
+            self.set_class(armed, "armed")
+            self.move(0)
 
     def show_waiting(self, others: int) -> None:
         self._waiting.update(f"{others} more waiting" if others else "")
 
-    def _label(self, index: int) -> Content:
+    def _label(self, index: int) -> Table:
         offer = self.wording.offers[index]
-        pointer = "❯" if index == self._index else " "
+        pointer = "❯" if index == self._index and self.has_class("armed") else " "
         label = one_line(offer.label, reveal=True)
         if offer.entry:
             # Its field shows all of it.
             label = label.truncate(68, ellipsis=True)
-        return Content.assemble(f"{pointer} ", (f"{offer.shortcut:1}", "bold"), "  ", label)
+        # Two columns, so that a long label wraps under itself.
+        row = Table.grid()
+        row.add_column(width=5)
+        row.add_column(overflow="fold")
+        row.add_row(Text.assemble(f"{pointer} ", (offer.shortcut, "bold")), Text(label.plain))
+        return row
 
     def _show_hints(self) -> None:
         if self.entering and self.entering.entry:
@@ -179,7 +193,8 @@ class Card(Frame):
             self.border_subtitle = key_hints(("↑↓", "move"), ("enter", "choose"), ("esc", self.wording.escape))
 
     def _show_more(self) -> None:
-        self._more.update(self._body_cue(), layout=False)
+        if (cue := self._body_cue()) != self._more.content:
+            self._more.update(cue)
 
     def _body_cue(self) -> str:
         above = round(self._body.scroll_y)

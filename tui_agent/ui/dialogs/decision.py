@@ -91,7 +91,7 @@ class DecisionScreen(Dialog):
 
     def _tick_soon(self) -> None:
         if self.card:
-            self.card.set_class(self._arming.armed(self._clock()), "armed")
+            self.card.show_armed(self._arming.armed(self._clock()))
         if self.card and not self._ticking:
             self._ticking = True
             # The time is read now and judged after a trip through both message queues, behind every earlier key.
@@ -110,7 +110,7 @@ class DecisionScreen(Dialog):
         else:
             self._tick_soon()
             return
-        card.add_class("armed")
+        card.show_armed(True)
 
     def _open_lone_field(self, card: Card, at: float) -> None:
         """A question without options takes typing at once, unless there is a draft that the typing may continue."""
@@ -139,9 +139,7 @@ class DecisionScreen(Dialog):
         typed = event.character if event.is_printable else TYPED.get(event.key)
         if card and typed:
             self._open_lone_field(card, event.time)
-        if card and event.key == "ctrl+c":
-            self._send(card, Answer("no"))
-        elif card and card.entering:
+        if card and card.entering:
             await self._edit(card, card.entering, event)
         elif typed:
             self._arming.text(typed, event.time, [offer.shortcut for offer in card.wording.offers] if card else ())

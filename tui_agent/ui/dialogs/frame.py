@@ -61,8 +61,10 @@ class Frame(Vertical):
 
 
 class Dialog(ModalScreen[None]):
+    """Ctrl+C is left to the app, which binds it with priority."""
+
     DEFAULT_CSS = "Dialog { align: center middle; overflow: hidden; }"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,ctrl+c", "close", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", show=False)]
 
     _finished = False
 

@@ -48,7 +48,7 @@ class DialogHost:
         return len(self._queue)
 
     def note_key(self) -> None:
-        """A key reached the prompt."""
+        """A key reached the prompt, or the app took it."""
         self._arming.typed_elsewhere(self._clock())
 
     def handle(self, event: Event) -> None:

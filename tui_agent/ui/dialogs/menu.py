@@ -102,11 +102,11 @@ class MenuScreen(Dialog):
         item, page = self.rows.current, self.rows.size.height
         everything = len(self.rows.items)
         steps = {"up": -1, "down": 1, "pageup": -page, "pagedown": page, "home": -everything, "end": everything}
-        if self._deleting and event.key != "ctrl+c":
+        if self._deleting:
             if event.key in ("y", "enter"):
                 self._run(self._deleting.delete_command)
             self._deleting = None
-        elif event.key in ("escape", "ctrl+c"):
+        elif event.key == "escape":
             self.action_close()
         elif event.key == "enter":
             self._choose()
@@ -157,11 +157,9 @@ class MenuScreen(Dialog):
     def _draw(self) -> None:
         item = self.rows.current
         typed = Content(self._filter) + Content.styled(" ", "reverse")
-        count = f"  {self.rows.index + 1} of {len(self.rows.items)}" if item else ""
-        placeholder = "" if self._filter else " Type to filter ·"
-        self._filter_line.update(
-            Content.assemble("> ", typed, (placeholder + count[bool(placeholder) :], "$text-muted"))
-        )
+        asides = [] if self._filter else ["Type to filter"]
+        asides += [f"{self.rows.index + 1} of {len(self.rows.items)}"] if item else []
+        self._filter_line.update(Content.assemble("> ", typed, " ", (" · ".join(asides), "$text-muted")))
         if self._deleting:
             name = one_line(self._deleting.label[:500]).truncate(60, ellipsis=True)
             foot = Content.assemble("Delete “", name, "”?").stylize("bold $text-error")

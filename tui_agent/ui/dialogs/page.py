@@ -11,6 +11,7 @@ from tui_agent.ui.dialogs.frame import Dialog, Frame, key_hints
 
 
 class PageScreen(Dialog):
+    DEFAULT_CSS = "PageScreen .body { margin: 1 0; }"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,q", "close", show=False)]
 
     def __init__(self, page: Page) -> None:

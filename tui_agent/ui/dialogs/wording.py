@@ -83,5 +83,8 @@ def _permission(ask: PermissionAsk) -> Wording:
         return Wording("Run this command?", ask.subject, "command", tuple(offers), "deny", note=ask.reason)
     title = f"Allow {ask.tool}?"
     if ask.diff:
-        return Wording(title, ask.diff, "diff", tuple(offers), "deny", heading=ask.subject, note=ask.reason)
+        # The diff's own header usually names the file.
+        named = f"\n+++ b/{ask.subject}\n" in ask.diff
+        heading = "" if named else ask.subject
+        return Wording(title, ask.diff, "diff", tuple(offers), "deny", heading=heading, note=ask.reason)
     return Wording(title, ask.subject, "plain", tuple(offers), "deny", note=ask.reason)

@@ -1,0 +1,105 @@
+"""A small app around the dialog host, with a clock that only the test moves."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from textual import events
+from textual.app import App
+from textual.binding import Binding
+from textual.widgets import TextArea
+
+from tui_agent.protocol.decisions import Decision, PermissionAsk
+from tui_agent.protocol.events import DecisionAsked
+from tui_agent.ui.dialogs.host import DialogHost
+from tui_agent.ui.themes import THEMES
+
+RUN_TESTS = PermissionAsk(
+    "bash", "pytest -q tests/test_auth.py", "No rule allows pytest.", is_command=True, rules=("Bash(pytest *)",)
+)
+
+
+def edit_of(lines):
+    added = "".join(f"+    total += price({number})\n" for number in range(lines))
+    diff = f"--- a/src/cart.py\n+++ b/src/cart.py\n@@ -1,2 +1,{lines + 1} @@\n def total():\n-    pass\n{added}"
+    return PermissionAsk("edit_file", "src/cart.py", "Edits need consent in auto mode.", diff=diff, accepts_edits=True)
+
+
+class DialogApp(App):
+    BINDINGS = (Binding("ctrl+c", "cancel", priority=True),)
+
+    def __init__(self, theme="dark"):
+        super().__init__()
+        self.register_theme(THEMES[theme])
+        self.theme = theme
+        self.now = 100.0
+        self.ops = []
+        self.commands = []
+        self.draft = ""
+        self.host = DialogHost(self, self.ops.append, self.commands.append, self.add_to_draft, lambda: self.now)
+
+    def compose(self):
+        prompt = TextArea()
+        prompt.cursor_blink = False
+        yield prompt
+
+    def action_cancel(self):
+        self.commands.append("cancel")
+
+    def add_to_draft(self, text):
+        self.draft += text
+
+    def ask(self, ask, number=1):
+        self.host.handle(DecisionAsked(Decision(number, "wren", "fix-auth", ask)))
+
+    @property
+    def answers(self):
+        return [(op.decision, op.answer.choice, op.answer.text) for op in self.ops]
+
+    @property
+    def shown(self):
+        return "\n".join(strip.text for strip in self.screen._compositor.render_strips())
+
+    def stamp(self, event, gap):
+        self.now += gap
+        event.time = self.now
+        self.post_message(event)
+
+    async def keys(self, pilot, *keys, gap=0.06):
+        """All at once, as a busy machine delivers them, but stamped `gap` apart."""
+        for key in keys:
+            self.stamp(events.Key(key, key if len(key) == 1 else None), gap)
+        # A pause empties each message queue once, and a key passes the app's, a field's, its card's and the screen's.
+        for _ in range(4):
+            await pilot.pause(0)
+
+    async def until(self, condition):
+        async with asyncio.timeout(60):
+            while not condition():
+                await asyncio.sleep(0.005)
+
+    async def sees(self, text):
+        await self.until(lambda: text in self.shown)
+
+    async def painted(self):
+        await self.until(lambda: self.host._arming.seen(self.now + 1))
+
+    async def armed(self):
+        await self.painted()
+        self.now += 1
+        await self.until(lambda: self.screen.card.has_class("armed"))
+
+    async def shortcut(self, pilot, key):
+        await self.keys(pilot, key)
+        self.now += 0.4
+        await self.until(lambda: not self.host._arming._held)
+
+
+@asynccontextmanager
+async def running(*asks, size=(80, 24)):
+    app = DialogApp()
+    async with app.run_test(size=size) as pilot:
+        for number, ask in enumerate(asks, 1):
+            app.ask(ask, number)
+        if asks:
+            await app.painted()
+        yield app, pilot

@@ -1,0 +1,170 @@
+from dataclasses import replace
+
+import pytest
+from textual import events
+from textual.widgets import TextArea
+
+from tests.support.dialogs import RUN_TESTS, edit_of, running
+from tui_agent.protocol.decisions import Choice, PlanAsk, Question
+from tui_agent.protocol.events import DecisionSettled
+from tui_agent.protocol.menus import Menu, MenuItem
+
+MENU = Menu("Models", (MenuItem("opus", command="/model opus"),))
+
+
+async def test_prose_and_pastes_go_to_the_draft_before_and_after_arming():
+    async with running(RUN_TESTS) as (app, pilot):
+        await app.keys(pilot, *"yes 1 a", "enter")
+        await app.armed()
+        await app.keys(pilot, *"no", "backspace", "enter")
+        app.stamp(events.Paste("y"), gap=5)
+        await app.until(lambda: app.draft == "yes 1 a\nno\b\ny")
+        await app.sees("went to the draft")
+        await app.armed()
+        assert app.ops == []
+        await app.shortcut(pilot, "y")
+        assert app.answers == [(1, "yes", "")]
+        assert not app.screen.is_modal
+
+
+async def test_a_double_enter_answers_only_the_first_of_the_queue():
+    async with running(RUN_TESTS, edit_of(1), RUN_TESTS) as (app, pilot):
+        await app.sees("2 more waiting")
+        await app.armed()
+        await app.keys(pilot, "enter", "enter")
+        await app.sees("1 more waiting")
+        assert (app.answers, app.host.waiting, app.draft) == ([(1, "yes", "")], 2, "")
+        await app.armed()
+        await app.keys(pilot, "down", "enter")
+        await app.armed()
+        await app.keys(pilot, "escape")
+        assert app.answers[1:] == [(2, "always", ""), (3, "no", "")]
+
+
+async def test_rules_are_edited_before_they_are_saved():
+    async with running(RUN_TESTS) as (app, pilot):
+        await app.armed()
+        await app.shortcut(pilot, "a")
+        await app.keys(pilot, "ctrl+u", "enter")
+        assert app.ops == []
+        await app.keys(pilot, "escape")
+        await app.sees("❯ a")
+        await app.shortcut(pilot, "a")
+        await app.keys(pilot, "left", "backspace", *"-q *", "end", "ctrl+j", *"Read", "enter")
+        await app.until(lambda: app.ops)
+        assert (app.answers, app.draft) == ([(1, "always", "Bash(pytest -q *)\nRead")], "")
+
+
+@pytest.mark.parametrize("ask", [RUN_TESTS, PlanAsk("# Plan")], ids=["permission", "plan"])
+async def test_a_reason_can_be_typed_straight_after_choosing_to_give_one(ask):
+    async with running(ask) as (app, pilot):
+        await app.armed()
+        await app.keys(pilot, "up", "enter", *"use uv", "enter")
+        await app.until(lambda: app.ops)
+        assert app.answers == [(1, "no", "use uv")]
+
+
+async def test_always_is_not_offered_without_a_rule_and_ctrl_c_reaches_the_app():
+    async with running(replace(RUN_TESTS, rules=())) as (app, pilot):
+        await app.armed()
+        await app.keys(pilot, "a", "ctrl+c", gap=1)
+        assert (app.ops, app.draft, app.commands) == ([], "a", ["cancel"])
+
+
+async def test_digits_and_clicks_pick_options():
+    async with running(Question("Which?", ("red", "blue")), Choice("Trust?", "Hooks", ("Yes", "No"))) as (app, pilot):
+        await app.armed()
+        await app.shortcut(pilot, "2")
+        await app.armed()
+        await pilot.click("OptionList", offset=(6, 1))
+        await app.until(lambda: len(app.ops) == 2)
+        assert app.answers == [(1, "yes", "blue"), (2, "yes", "No")]
+
+
+async def test_an_open_question_takes_typing_after_a_pause():
+    async with running(Question("Which port?")) as (app, pilot):
+        await app.armed()
+        await app.keys(pilot, *"80", "enter")
+        assert (app.answers, app.draft) == ([(1, "yes", "80")], "")
+
+
+async def test_an_open_question_does_not_take_the_rest_of_a_draft():
+    async with running(Question("Which port?")) as (app, pilot):
+        app.screen_stack[0].query_one(TextArea).text = "and then"
+        await app.armed()
+        await app.keys(pilot, *" go", "enter")
+        assert (app.ops, app.draft) == ([], " go\n")
+        await app.armed()
+        await app.keys(pilot, "enter", *"80", "enter")
+        await app.until(lambda: app.ops)
+        assert app.answers == [(1, "yes", "80")]
+
+
+async def test_settling_removes_queued_and_shown_decisions_and_keeps_a_half_typed_reason():
+    async with running(RUN_TESTS, RUN_TESTS, edit_of(1)) as (app, pilot):
+        await app.armed()
+        await app.shortcut(pilot, "n")
+        await app.keys(pilot, *"wait")
+        app.host.handle(DecisionSettled(2))
+        await app.sees("1 more waiting")
+        app.host.handle(DecisionSettled(1))
+        app.host.handle(DecisionSettled(99))
+        await app.sees("src/cart.py")
+        assert (app.ops, app.draft, app.host.waiting) == ([], "wait", 1)
+
+
+async def test_decisions_settled_before_they_are_drawn_leave_nothing():
+    async with running() as (app, pilot):
+        for number in range(1, 4):
+            app.ask(RUN_TESTS, number)
+            app.host.handle(DecisionSettled(number))
+        app.ask(edit_of(1), 4)
+        await app.armed()
+        await app.keys(pilot, "enter")
+        await app.until(lambda: len(app.screen_stack) == 1)
+        assert app.answers == [(4, "yes", "")]
+
+
+@pytest.mark.parametrize("menu_first", [True, False])
+async def test_settling_leaves_a_menu_above_or_below_in_place(menu_first):
+    async with running() as (app, pilot):
+        steps = [lambda: app.host.present(MENU), lambda: app.ask(RUN_TESTS)]
+        for step in steps if menu_first else reversed(steps):
+            step()
+            await pilot.pause()
+        app.host.handle(DecisionSettled(1))
+        await app.sees("opus")
+        await app.keys(pilot, "enter")
+        await app.until(lambda: len(app.screen_stack) == 1)
+        assert (app.commands, app.ops) == (["/model opus"], [])
+
+
+async def test_a_double_enter_in_a_menu_does_not_answer_the_decision_below():
+    async with running(RUN_TESTS) as (app, pilot):
+        await app.armed()
+        app.host.present(MENU)
+        await app.sees("opus")
+        await app.keys(pilot, "enter", gap=5)
+        await app.keys(pilot, "enter")
+        await app.armed()
+        assert app.ops == []
+
+
+async def test_outside_text_is_literal_and_hidden_characters_show():
+    ask = replace(RUN_TESTS, subject="tail [b \x1b[2K\rls", reason="[/] odd", rules=("Bash([k=v,)",))
+    async with running(ask, Choice("[/] title", "[b detail", ("[/] option",))) as (app, _):
+        for text in ("tail [b ␛[2K␍ls", "[/] odd", "Bash([k=v,)"):
+            await app.sees(text)
+        app.host.handle(DecisionSettled(1))
+        for text in ("[/] title", "[b detail", "[/] option"):
+            await app.sees(text)
+
+
+async def test_a_long_diff_fills_a_small_screen_and_pages_to_its_end():
+    async with running(edit_of(40)) as (app, pilot):
+        await app.sees("more lines")
+        assert app.screen.card.region == app.screen.region
+        await app.keys(pilot, *["pagedown"] * 4)
+        await app.sees("price(39)")
+        await app.sees("PgUp")
+        assert "Deny with a reason" in app.shown

@@ -1,0 +1,38 @@
+import pytest
+
+from tests.support.dialogs import RUN_TESTS, DialogApp, edit_of
+from tui_agent.protocol.decisions import Choice, PlanAsk, Question
+from tui_agent.protocol.events import ConnectNeeded, Presented
+from tui_agent.protocol.menus import Menu, MenuItem, Page
+
+DECISIONS = {
+    "command": RUN_TESTS,
+    "diff": edit_of(40),
+    "plan": PlanAsk("## Fix the expiry\n\n1. Compare in UTC in `auth.py`.\n2. Add a test for **midnight**."),
+    "question": Question("Which database should the tests use?", ("SQLite in memory", "Postgres in a container")),
+    "choice": Choice("Trust this folder?", "Its settings allow commands and run hooks.", ("Trust it", "Not now")),
+}
+SESSIONS = tuple(MenuItem(title, "2 h ago · main", "/resume", "/rm") for title in ("Fix the login", "森の🦊 docs"))
+EVENTS = {
+    "menu": Presented(Menu("Resume", SESSIONS, "Conversations in this project")),
+    "page": Presented(Page("Cost", "Input    12,000\nOutput      800\nTotal     $0.08")),
+    "first-run": ConnectNeeded("claude-opus-5-6"),
+}
+
+
+@pytest.mark.parametrize("name", [*DECISIONS, "rules", *EVENTS])
+def test_dialog(snap_compare, name):
+    app = DialogApp()
+
+    async def show(pilot):
+        if name in EVENTS:
+            app.host.handle(EVENTS[name])
+        else:
+            app.ask(DECISIONS.get(name, RUN_TESTS))
+            await app.armed()
+        if name == "rules":
+            await app.shortcut(pilot, "a")
+        await app.sees("more lines" if name == "diff" else "esc")
+        await pilot.pause()
+
+    assert snap_compare(app, run_before=show)
