@@ -80,6 +80,22 @@ class MessageSaved:
 
 
 @dataclass(frozen=True, slots=True)
+class Spent:
+    """One model call was billed. `cost` is None when the price is unknown."""
+
+    agent: str
+    model: str
+    usage: Usage
+    cost: float | None
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class AllIdle:
+    """Everything that was submitted is done."""
+
+
+@dataclass(frozen=True, slots=True)
 class CallDenied:
     agent: str
     call: ToolCall
@@ -192,6 +208,8 @@ Event = (
     | BlockDropped
     | TodosChanged
     | MessageSaved
+    | Spent
+    | AllIdle
     | CallDenied
     | TurnEnded
     | DecisionAsked

@@ -75,3 +75,8 @@ class Usage:
     @property
     def total(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
+
+
+def valid_unicode(text: str) -> str:
+    """Replaces lone surrogates, which neither an API nor SQLite takes."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -1,0 +1,130 @@
+"""One agent: what it carries for itself, and the services that all agents share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol
+
+from tui_agent.models.catalog import describe
+from tui_agent.protocol.decisions import Answer, Ask
+from tui_agent.protocol.events import Event, StatusChanged
+from tui_agent.protocol.status import AgentStatus, Mode
+from tui_agent.store.history import History
+from tui_agent.store.inbox import Inbox
+from tui_agent.store.state import State
+from tui_agent.store.transcript import Transcript
+
+if TYPE_CHECKING:
+    from tui_agent.agent.feature import Feature
+    from tui_agent.agent.recovery import Patience
+    from tui_agent.agent.tool import AnyTool
+    from tui_agent.models.provider import Provider
+    from tui_agent.permissions.gate import Gate
+    from tui_agent.store.database import Store
+    from tui_agent.store.spending import Spending
+    from tui_agent.workspace.workspace import Workspace
+
+
+class User(Protocol):
+    """The person at the keyboard, as agents reach them."""
+
+    async def ask(self, agent: Agent, ask: Ask, moot: Callable[[], bool] | None = None) -> Answer | None:
+        """None when nobody can answer, or when `moot` came true because a rule or the mode changed."""
+
+    def allow_always(self, rules: Sequence[str]) -> None:
+        """Raises `UserError` for a malformed rule."""
+
+    def reconsider(self) -> None:
+        """Withdraw the questions that have become moot."""
+
+
+@dataclass(slots=True)
+class Services:
+    store: Store
+    spending: Spending
+    gate: Gate
+    user: User
+    provider: Provider
+    patience: Patience
+    emit: Callable[[Event], None]
+    features: Sequence[Feature] = ()
+    max_budget_usd: float | None = None
+    context_window: int | None = None
+    """The user's figure, in place of the model table's."""
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """What sets one agent apart from another on the same loop."""
+
+    name: str
+    model: str
+    mode: Mode
+    effort: str | None = None
+    max_rounds: int | None = None
+    """For each turn."""
+    may_use: Callable[[str], bool] = field(default=lambda tool: True)
+
+
+class Agent:
+    def __init__(self, id: str, conversation: str, profile: Profile, workspace: Workspace, services: Services) -> None:
+        self.id = id
+        self.conversation = conversation
+        self.profile = profile
+        self.workspace = workspace
+        self.services = services
+        self.emit = services.emit
+        store = services.store
+        store.execute("INSERT OR IGNORE INTO agents VALUES (?, ?, ?)", id, conversation, profile.name)
+        self.state = State(store, id)
+        self.history = History(store, id)
+        self.transcript = Transcript(store, id, services.emit)
+        self.inbox = Inbox(store, id)
+        self.status = AgentStatus(
+            profile.name, workspace.root.name, str(workspace.root), "", "idle", profile.mode, profile.model
+        )
+
+    @property
+    def mode(self) -> Mode:
+        return self.status.mode
+
+    @property
+    def model(self) -> str:
+        return self.status.model
+
+    @property
+    def window(self) -> int:
+        return self.services.context_window or describe(self.model).window
+
+    @cached_property
+    def tools(self) -> dict[str, AnyTool]:
+        offered = (tool for feature in self.services.features for tool in feature.tools(self))
+        return {
+            tool.name: tool
+            for tool in offered
+            if self.profile.may_use(tool.name) and not self.services.gate.hides(tool.name)
+        }
+
+    def set_mode(self, mode: Mode) -> None:
+        self.state.set("mode", mode)
+        self.report(mode=mode)
+        self.services.user.reconsider()
+
+    def report(self, **changes: Any) -> None:
+        """Change fields of the status, and tell the screen."""
+        status = replace(self.status, **changes)
+        if status != self.status:
+            self.status = status
+            self.emit(StatusChanged(self.id, status))
+
+    def report_usage(self) -> None:
+        used = self.state.get("context_tokens", 0) / self.window
+        self.report(context_used=min(used, 1.0), cost=self.services.spending.cost(self.id))
+
+    def history_was_cut(self) -> None:
+        self.state.set("context_tokens", 0)
+        for feature in self.services.features:
+            feature.on_history_cut(self)
+        self.report_usage()

@@ -1,0 +1,92 @@
+"""The seams. A feature overrides the methods that it needs; the loop calls them on every feature, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from tui_agent.agent.tool import AnyTool, ToolOutput
+from tui_agent.protocol.menus import CommandInfo
+from tui_agent.protocol.rules import Action
+
+if TYPE_CHECKING:
+    from tui_agent.agent.agent import Agent
+
+OpenSource = Literal["startup", "resume", "clear"]
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """A part of the system prompt."""
+
+    title: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """A slash command. `run` gets the shown agent and the text after the name, and may raise `UserError`."""
+
+    info: CommandInfo
+    run: Callable[[Agent, str], Awaitable[None]]
+    takes_turn: bool = False
+    """It waits until the agent is idle, shows it as busy, and Esc cancels it. Other commands must be quick."""
+
+
+@dataclass(slots=True)
+class Proposal:
+    """A tool call on its way to the gate. A guard may replace `input`, which is then checked again."""
+
+    id: str
+    tool: str
+    input: dict[str, Any]
+    advice: Action | None = None
+    """A guard's `allow` spares a routine question and its `ask` forces one. Neither beats a rule."""
+    reason: str = ""
+
+
+class PromptRefused(Exception):
+    """Raised from `on_prompt` to keep a prompt from the model. The text is shown to the user."""
+
+
+class Feature:
+    def tools(self, agent: Agent) -> Sequence[AnyTool]:
+        return ()
+
+    def commands(self) -> Sequence[Command]:
+        return ()
+
+    def prompt_section(self, agent: Agent) -> Section | None:
+        """Read once for each epoch. What changes later goes through `agent.inbox`."""
+        return None
+
+    async def before_tool(self, agent: Agent, proposal: Proposal) -> None:
+        """Raise `ToolDenied` to stop the call."""
+
+    async def after_tool(self, agent: Agent, proposal: Proposal, output: ToolOutput) -> ToolOutput:
+        """Called for every call that ran, failed ones too."""
+        return output
+
+    async def on_open(self, agent: Agent, source: OpenSource) -> None:
+        """The agent's conversation was started or resumed."""
+
+    async def on_prompt(self, agent: Agent, text: str) -> None:
+        """The user's words are about to join the history."""
+
+    async def on_turn_start(self, agent: Agent) -> None: ...
+
+    async def before_round(self, agent: Agent) -> None:
+        """What is posted to the inbox here is part of the coming request."""
+
+    async def veto_stop(self, agent: Agent, answer: str) -> str | None:
+        """Return a message for the model to keep the turn going."""
+        return None
+
+    async def on_turn_end(self, agent: Agent) -> None:
+        """Called after a failure or Esc too."""
+
+    def on_history_cut(self, agent: Agent) -> None:
+        """The model has lost part of its history: whatever it was told once must be told again."""
+
+    async def on_close(self, agent: Agent) -> None: ...

@@ -1,0 +1,162 @@
+"""One tool call from its arguments to its result: checked, guarded, consented to, run and bounded."""
+
+import asyncio
+import json
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from tui_agent.agent.agent import Agent
+from tui_agent.agent.consent import obtain_consent
+from tui_agent.agent.ending import TurnStopped
+from tui_agent.agent.feature import Proposal
+from tui_agent.agent.overflow import bounded
+from tui_agent.agent.tool import AnyTool, Arguments, Running, ToolDenied, ToolError, ToolOutput
+from tui_agent.protocol.display import Outcome, ToolRow
+from tui_agent.protocol.events import BlockGrew
+from tui_agent.protocol.messages import ToolCall
+
+LIVE_TAIL_CHARS = 8_000
+FAULTS = {
+    "cut": "This call was cut off at the output limit and did not run. Send it again in smaller pieces.",
+    "malformed": "This call's arguments were not a valid JSON object, so it did not run. Send it again.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    row: ToolRow
+    text: str
+    """For the model."""
+
+
+class Invocation:
+    def __init__(self, agent: Agent, call: ToolCall, row_id: str, *, by_user: bool = False) -> None:
+        """`by_user` marks a call that the user typed, which needs no second consent."""
+        self.call = call
+        self._agent = agent
+        self._by_user = by_user
+        self._row = ToolRow(row_id, call.name, "", "waiting", unfolded=by_user)
+        self._proposal = Proposal(call.id, call.name, call.input)
+        self._started: float | None = None
+        self._live_tail = ""
+
+    def runs_alongside(self) -> bool:
+        try:
+            tool, args = self._parse()
+        except ToolError:
+            return False
+        return tool.runs_alongside(args)
+
+    async def run(self, on_result: Callable[[Result], None]) -> None:
+        """`on_result` is called exactly once, also when the call is cancelled."""
+        output: ToolOutput | None = None
+        try:
+            tool, args = await self._admit()
+            output = await self._execute(tool, args)
+            for feature in self._agent.services.features:
+                output = await feature.after_tool(self._agent, self._proposal, output)
+        except ToolError as error:
+            on_result(self._result(ToolOutput(str(error)), "denied" if isinstance(error, ToolDenied) else "failed"))
+        except (asyncio.CancelledError, TurnStopped):
+            on_result(self._result(output) if output else self._interrupted())
+            raise
+        else:
+            on_result(self._result(output))
+
+    def _parse(self) -> tuple[AnyTool, Arguments]:
+        if self.call.fault:
+            raise ToolError(FAULTS[self.call.fault])
+        tool = self._agent.tools.get(self.call.name)
+        if tool is None:
+            raise ToolError(f"There is no tool named {self.call.name!r}. Use one of: {', '.join(self._agent.tools)}.")
+        try:
+            return tool, tool.arguments.model_validate(self._proposal.input)
+        except ValidationError as error:
+            raise ToolError(_how_to_fix(tool, error)) from None
+
+    async def _admit(self) -> tuple[AnyTool, Arguments]:
+        agent, proposal = self._agent, self._proposal
+        self._row = replace(self._row, subject=json.dumps(self.call.input, ensure_ascii=False)[:200])
+        tool, args = self._parse()
+        try:
+            self._row = replace(self._row, subject=tool.subject(args, agent))
+            for feature in agent.services.features:
+                await feature.before_tool(agent, proposal)
+            if proposal.input != self.call.input:
+                tool, args = self._parse()
+                self._row = replace(self._row, subject=tool.subject(args, agent))
+            if not self._by_user:
+                await obtain_consent(agent, tool, args, proposal, lambda: self._show(outcome="waiting"))
+                return tool, args
+            verdict = agent.services.gate.judge(
+                tool.name, tool.access(args, agent), "bypassPermissions", agent.workspace
+            )
+        except (OSError, ValueError, RecursionError) as error:
+            raise ToolError(f"The call could not be checked, so it did not run: {error}") from error
+        if verdict.action == "deny":
+            raise ToolDenied(f"Denied: {verdict.reason}")
+        return tool, args
+
+    async def _execute(self, tool: AnyTool, args: Arguments) -> ToolOutput:
+        agent = self._agent
+        # Saved before the tool starts, so that a resume can tell what may have run.
+        self._show(outcome="running")
+        agent.report(activity=f"Running {tool.name}")
+        self._started = time.monotonic()
+        running = Running(
+            self._row.id,
+            agent,
+            lambda path: agent.services.gate.may_read(path, agent.mode, agent.workspace),
+            self._show_output,
+            lambda summary, child: self._show(summary=summary, child=child),
+        )
+        try:
+            return await tool.run(args, running)
+        except (ToolDenied, TurnStopped):
+            raise
+        except ToolError as error:
+            return ToolOutput(str(error), failed=True)
+        except Exception as error:
+            logging.getLogger(__name__).exception("%s crashed", tool.name)
+            return ToolOutput(f"{tool.name} failed: {type(error).__name__}: {error}", failed=True)
+
+    def _show(self, **changes: Any) -> None:
+        self._row = replace(self._row, text=self._live_tail, **changes)
+        self._agent.transcript.show(self._row)
+
+    def _show_output(self, text: str) -> None:
+        self._live_tail = (self._live_tail + text)[-LIVE_TAIL_CHARS:]
+        self._agent.emit(BlockGrew(self._agent.id, self._row.id, text))
+
+    def _interrupted(self) -> Result:
+        if self._started is None:
+            return self._result(ToolOutput("Interrupted before this call started.", "not started"), "interrupted")
+        text = f"{self._live_tail}\nInterrupted by the user while it ran; it may have had some effect.".lstrip()
+        result = self._result(ToolOutput(text), "interrupted")
+        return replace(result, row=replace(result.row, text=self._live_tail))
+
+    def _result(self, output: ToolOutput, outcome: Outcome | None = None) -> Result:
+        text = bounded(output.text, self._agent.workspace.output_dir / f"{self._row.id}.txt")
+        row = replace(
+            self._row,
+            outcome=outcome or ("failed" if output.failed else "ok"),
+            summary=output.summary,
+            seconds=None if self._started is None else time.monotonic() - self._started,
+            text=text,
+            diff=output.diff,
+        )
+        return Result(row, text)
+
+
+def _how_to_fix(tool: AnyTool, error: ValidationError) -> str:
+    faults = "; ".join(
+        f"{'.'.join(map(str, each['loc'])) or 'arguments'}: {each['msg']}" for each in error.errors()[:10]
+    )
+    fields = tool.arguments.model_fields
+    signature = ", ".join(name if field.is_required() else f"{name}?" for name, field in fields.items())
+    return f"Bad arguments: {faults}. Call it as {tool.name}({signature})."

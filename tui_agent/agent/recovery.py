@@ -1,0 +1,102 @@
+"""Calls the model until it answers, within a budget for each kind of failure."""
+
+import asyncio
+import random
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tui_agent.agent.agent import Agent
+from tui_agent.agent.ending import TurnStopped
+from tui_agent.agent.prompt import current_prompt
+from tui_agent.agent.request import valid_messages, without_thinking
+from tui_agent.agent.streaming import StreamView
+from tui_agent.models.catalog import cost
+from tui_agent.models.provider import Completion, Failure, ModelError, Request
+from tui_agent.protocol.events import Spent
+
+RETRIES = {
+    Failure.RATE_LIMITED: (10, "Rate limited"),
+    Failure.SERVER: (8, "The server is failing"),
+    Failure.STREAM: (5, "The reply broke off"),
+    Failure.OFFLINE: (4, "Cannot reach the server"),
+}
+LONGEST_UNATTENDED_WAIT = 600.0
+
+
+@dataclass(frozen=True, slots=True)
+class Patience:
+    attended: bool
+    """Someone can press Esc, so a lost network is waited out for as long as it takes."""
+    first_delay: float = 0.5
+    longest_delay: float = 30.0
+
+
+def request_for(agent: Agent) -> Request:
+    prompt = current_prompt(agent)
+    messages = valid_messages(agent.history.messages)
+    return Request(agent.model, prompt.system, prompt.tools, messages, agent.profile.effort)
+
+
+async def next_reply(agent: Agent, view: StreamView) -> Completion:
+    """The model's next message, streamed to `view`. Mends the history if that is what the server objects to."""
+    try:
+        return await complete(agent, request_for, view)
+    except ModelError as error:
+        if error.failure is Failure.TOO_LONG:
+            raise TurnStopped(
+                f"{error} Press Esc twice to go back to an earlier prompt, or start afresh with /clear."
+            ) from error
+        raise TurnStopped(str(error)) from error
+
+
+async def complete(agent: Agent, build: Callable[[Agent], Request], view: StreamView | None = None) -> Completion:
+    """Raises the `ModelError` that waiting could not cure."""
+    failures: Counter[Failure] = Counter()
+    while True:
+        try:
+            return await _attempt(agent, build(agent), view)
+        except ModelError as error:
+            if view:
+                view.discard()
+            failures[error.failure] += 1
+            if error.failure is Failure.BOUND_THINKING and failures[error.failure] == 1:
+                agent.history.start_epoch(current_prompt(agent), without_thinking(agent.history.messages))
+                agent.transcript.notice("The server refused the earlier thinking, so it is left out from here on.")
+            else:
+                await _back_off(agent, error, failures)
+
+
+async def _attempt(agent: Agent, request: Request, view: StreamView | None) -> Completion:
+    started = time.monotonic()
+    completion = await agent.services.provider.complete(request, view.add if view else lambda delta: None)
+    dollars = cost(request.model, completion.usage)
+    agent.services.spending.record(agent.id, request.model, completion.usage, dollars)
+    agent.emit(Spent(agent.id, request.model, completion.usage, dollars, time.monotonic() - started))
+    return completion
+
+
+async def _back_off(agent: Agent, error: ModelError, failures: Counter[Failure]) -> None:
+    if error.failure not in RETRIES:
+        raise error
+    patience, count = agent.services.patience, failures[error.failure]
+    budget, label = RETRIES[error.failure]
+    delay = min(patience.first_delay * 2 ** min(count - 1, 16), patience.longest_delay) * random.uniform(0.7, 1.0)
+    delay = max(delay, error.retry_after or 0.0)
+    if error.failure is Failure.OFFLINE and patience.attended:
+        # Streams that broke on the way offline were the network's fault, and use up no budget.
+        failures[Failure.STREAM] = 0
+        activity = "Waiting for the network"
+        if count == 2:
+            agent.transcript.flash(f"{error} The turn goes on as soon as it answers.", "warning")
+    elif count > budget:
+        raise ModelError(Failure.FATAL, f"Gave up after {count} tries. {error}")
+    elif delay > LONGEST_UNATTENDED_WAIT and not patience.attended:
+        raise ModelError(Failure.FATAL, f"The server asks for a wait of {delay / 60:.0f} minutes. {error}")
+    else:
+        activity = f"{label} (retry {count} of {budget})"
+    before = agent.status.activity
+    agent.report(activity=activity, retry_at=time.time() + delay)
+    await asyncio.sleep(delay)
+    agent.report(activity=before, retry_at=None)

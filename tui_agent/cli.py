@@ -1,0 +1,214 @@
+"""The command line. Everything heavy is imported late, and only by the front end that needs it."""
+
+import argparse
+import json
+import math
+import os
+import select
+import shlex
+import sys
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import NoReturn, get_args
+
+from tui_agent import __version__
+from tui_agent.config.options import Options
+from tui_agent.models.catalog import EFFORTS
+from tui_agent.protocol.errors import UserError
+from tui_agent.protocol.ops import MAX_PROMPT_CHARS
+from tui_agent.protocol.status import Mode
+from tui_agent.workspace.project import Project, find_project
+
+_MODES = {mode.casefold(): mode for mode in get_args(Mode)} | {"default": "manual"}
+_PIPE_HINT_SECONDS = 3
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"tui-agent: {message}\nRun `tui-agent --help` for the flags.\n")
+
+
+def main() -> NoReturn:
+    try:
+        code = _run(sys.argv[1:])
+    except UserError as error:
+        print(f"tui-agent: {error}", file=sys.stderr)
+        code = 1
+    except KeyboardInterrupt:
+        code = 130
+    except BrokenPipeError:
+        code = 141
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            code = code or 1
+    # All is saved and closed. Tearing down the SDK's thousands of modules would take another half second.
+    os._exit(code)
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = _parser()
+    args = parser.parse_intermixed_args(argv)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        folder = Path(args.folder).expanduser().resolve(strict=True)
+        os.scandir(folder).close()
+    except OSError as error:
+        parser.error(f"cannot work in {args.folder}: {error.strerror}")
+    project = find_project(folder)
+    if args.prompt == ["sessions"] and not args.print:
+        return _list_sessions(project, args.json)
+    options = _options(parser, args, folder)
+
+    from tui_agent.config.connection import take_environment
+    from tui_agent.engine.faults import start_logging
+    from tui_agent.engine.handle import LocalEngine
+
+    start_logging()
+    engine = LocalEngine(options, project, take_environment())
+    if options.headless:
+        from tui_agent.headless import run_headless
+
+        return run_headless(engine, args.output_format or "text")
+
+    from tui_agent.config.settings import load_settings
+    from tui_agent.ui.launch import run_app
+
+    stopped = run_app(engine, load_settings(options, project.root, trusted=False).theme)
+    if stopped.error:
+        raise UserError(stopped.error)
+    if stopped.conversation:
+        place = f" -C {shlex.quote(str(folder))}" if args.folder != "." else ""
+        print(f"Resume with: tui-agent{place} -r {stopped.conversation}")
+    return 0
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="tui-agent",
+        usage="tui-agent [flags] [PROMPT]\n       tui-agent sessions [--json]",
+        description="A terminal coding agent. `tui-agent sessions` lists this project's conversations.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("prompt", nargs="*", metavar="PROMPT", help="the first thing to ask")
+    add("-p", "--print", action="store_true", help="answer without the screen; piped input joins the prompt")
+    add("--output-format", choices=("text", "json", "stream-json"), help="with -p")
+    start = parser.add_mutually_exclusive_group().add_argument
+    start("-c", "--continue", dest="latest", action="store_true", help="continue the latest conversation")
+    start("-r", "--resume", nargs="?", const="", metavar="ID", help="resume a conversation, or pick one")
+    add("-C", dest="folder", default=".", metavar="DIR", help="work in this folder")
+    add("--model", help="any model id")
+    add("--provider", choices=("anthropic",), help="the API that the server speaks")
+    add("--base-url", metavar="URL", help="the server's URL")
+    add("--effort", type=str.casefold, choices=EFFORTS, help="how hard the model thinks")
+    add("--context-window", type=_positive(int), metavar="N", help="the model's window, in tokens")
+    add("--permission-mode", type=_mode, metavar="MODE", help=", ".join(get_args(Mode)))
+    rules = {"nargs": "+", "action": "extend", "default": [], "metavar": "RULE"}
+    add("--allowedTools", "--allowed-tools", help="allow rules, such as 'Bash(npm test *)' Edit", **rules)  # type: ignore[arg-type]
+    add("--disallowedTools", "--disallowed-tools", help="deny rules", **rules)  # type: ignore[arg-type]
+    add("--tools", nargs="+", metavar="NAME", help="offer the model only these tools; '' for none")
+    add("--max-turns", type=_positive(int), metavar="N", help="stop a turn after N model calls")
+    add("--max-budget-usd", type=_positive(float), metavar="USD", help="stop once this run has cost so much")
+    add("--trust", action="store_true", help="trust the folder's settings for this run")
+    add("--json", action="store_true", help="with sessions: print a JSON list")
+    # Scripts written for Claude Code pass it with stream-json.
+    add("--verbose", action="store_true", help=argparse.SUPPRESS)
+    add("--version", action="version", version=f"tui-agent {__version__}")
+    return parser
+
+
+def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not 0 < (value := kind(text)) < math.inf:
+            raise argparse.ArgumentTypeError(f"{text} is not above zero")
+        return value
+
+    return number
+
+
+def _mode(text: str) -> str:
+    if text.casefold() not in _MODES:
+        raise argparse.ArgumentTypeError(f"{text!r} is not one of {', '.join(get_args(Mode))}")
+    return str(_MODES[text.casefold()])
+
+
+def _options(parser: _Parser, args: argparse.Namespace, folder: Path) -> Options:
+    from tui_agent.permissions.rules import check_rule, split_rules
+
+    if args.json:
+        parser.error("--json goes with `sessions`; with -p, use --output-format json")
+    if args.output_format and not args.print:
+        parser.error("--output-format needs -p")
+    if args.print and args.resume == "":
+        parser.error("with -p, --resume needs an id; `tui-agent sessions` lists them")
+    if not args.print and not (os.isatty(0) and os.isatty(1)):
+        parser.error('the screen needs a terminal; in a script or a pipe, use: tui-agent -p "PROMPT"')
+    allowed, disallowed, tools = (
+        tuple(rule for text in texts or () for rule in split_rules(text))
+        for texts in (args.allowedTools, args.disallowedTools, args.tools)
+    )
+    try:
+        for rule in (*allowed, *disallowed):
+            check_rule(rule)
+    except UserError as error:
+        parser.error(str(error))
+    prompt = "\n\n".join(filter(str.strip, [_piped_input() if args.print else "", " ".join(args.prompt)]))
+    if args.print and not prompt:
+        parser.error("-p needs a prompt, as an argument (put it before any list of tools) or piped in")
+    return Options(
+        folder,
+        prompt or None,
+        headless=args.print,
+        resume=args.resume or None,
+        start="latest" if args.latest else "pick" if args.resume == "" else "new",
+        model=args.model,
+        base_url=args.base_url,
+        effort=args.effort,
+        context_window=args.context_window,
+        mode=args.permission_mode,
+        allowed_tools=allowed,
+        disallowed_tools=disallowed,
+        tools=None if args.tools in (None, ["default"]) else tools,
+        max_turns=args.max_turns,
+        max_budget_usd=args.max_budget_usd,
+        trust=args.trust,
+    )
+
+
+def _piped_input() -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    if not select.select([sys.stdin], [], [], _PIPE_HINT_SECONDS)[0]:
+        print("tui-agent: waiting for piped input; add </dev/null if there is none.", file=sys.stderr)
+    with open(0, encoding="utf-8-sig", errors="replace", closefd=False) as pipe:
+        text = pipe.read(MAX_PROMPT_CHARS + 1)
+    if len(text) > MAX_PROMPT_CHARS:
+        raise UserError(f"The piped input is over {MAX_PROMPT_CHARS:,} characters. Save it to a file and name that.")
+    if "\0" in text:
+        raise UserError("The piped input is binary, or text that is not UTF-8.")
+    return text
+
+
+def _list_sessions(project: Project, as_json: bool) -> int:
+    from tui_agent.engine.folders import project_state_dir
+    from tui_agent.store.conversations import Conversations
+    from tui_agent.store.database import Store
+
+    def when(moment: float) -> str:
+        return datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")
+
+    store = Store(project_state_dir(project))
+    if store.set_aside:
+        print(f"tui-agent: the store was damaged, and was moved to {store.set_aside}.", file=sys.stderr)
+    rows = [
+        {"id": each.id, "title": each.title, "created": when(each.created), "updated": when(each.updated)}
+        for each in Conversations(store).newest_first()
+    ]
+    store.close()
+    lines = [f"{row['id']}  {row['updated'][:16].replace('T', ' ')}  {row['title']}" for row in rows]
+    print(json.dumps(rows, indent=2) if as_json else "\n".join(lines) or "This project has no conversations yet.")
+    return 0

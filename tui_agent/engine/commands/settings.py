@@ -1,0 +1,101 @@
+"""Commands that show or change the model, the cost, the mode and the rules."""
+
+import hashlib
+
+from tui_agent.agent.agent import Agent
+from tui_agent.agent.feature import Command
+from tui_agent.config.saving import remove_rule
+from tui_agent.engine.setup import Setup
+from tui_agent.models.catalog import KNOWN_MODELS, cost, describe
+from tui_agent.protocol.errors import UserError
+from tui_agent.protocol.events import ConnectNeeded, Presented, Toast
+from tui_agent.protocol.menus import CommandInfo, Menu, MenuItem, Page
+from tui_agent.protocol.messages import Usage
+from tui_agent.protocol.rules import WrittenRule
+from tui_agent.protocol.status import Mode
+
+_CYCLE: tuple[Mode, ...] = ("auto", "acceptEdits", "plan", "manual")
+
+
+class SettingsCommands:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+
+    def table(self) -> list[Command]:
+        return [
+            Command(CommandInfo("model", "Switch the model for this conversation", "[id]"), self.model),
+            Command(CommandInfo("cost", "Show tokens and dollars spent"), self.cost),
+            Command(CommandInfo("permissions", "List, add and remove rules", "[allow RULE]"), self.permissions),
+            Command(CommandInfo("login", "Enter another key or server"), self.login),
+        ]
+
+    def cycle_mode(self, agent: Agent) -> None:
+        cycle = (*_CYCLE, "bypassPermissions") if self._setup.options.mode == "bypassPermissions" else _CYCLE
+        agent.set_mode(cycle[(cycle.index(agent.mode) + 1) % len(cycle)])
+
+    async def model(self, agent: Agent, wanted: str) -> None:
+        if not wanted:
+            items = tuple(
+                MenuItem(f"{model} (in use)" if model == agent.model else model, _facts(model), f"/model {model}")
+                for model in dict.fromkeys([agent.model, *KNOWN_MODELS])
+            )
+            return agent.emit(Presented(Menu("Model", items, "For any other model, type /model and its id.")))
+        if len(wanted.split()) > 1:
+            raise UserError("A model id has no spaces. /model alone lists the known ones.")
+        if agent.services.max_budget_usd is not None and cost(wanted, Usage()) is None:
+            raise UserError(f"The price of {wanted} is unknown, so --max-budget-usd could not be kept.")
+        agent.state.set("model", wanted)
+        agent.report(model=wanted)
+        agent.report_usage()
+        return agent.transcript.notice(f"The model is now {wanted} ({_facts(wanted)}).")
+
+    async def cost(self, agent: Agent, arguments: str) -> None:
+        spending, lines = agent.services.spending, []
+        for each in spending.by_model(agent.id):
+            usage = each.usage
+            counts = {"input": usage.input, "cache reads": usage.cache_read, "cache writes": usage.cache_write}
+            lines.append(f"{each.model}: {_dollars(each.cost)}")
+            lines += [
+                f"  {label:<13}{count:>12,} tokens" for label, count in {**counts, "output": usage.output}.items()
+            ]
+        lines.append(f"This conversation: {_dollars(spending.cost(agent.id))}")
+        agent.emit(Presented(Page("Cost at list prices", "\n".join(lines))))
+
+    async def permissions(self, agent: Agent, arguments: str) -> None:
+        action, _, rest = arguments.partition(" ")
+        if action == "allow" and rest.strip():
+            agent.services.user.allow_always([rest.strip()])
+        elif action == "remove" and (rule := next((r for r in self._setup.rules if _key(r) == rest), None)):
+            remove_rule(rule)
+            agent.emit(Toast(f"Removed {rule.text}"))
+        elif action:
+            raise UserError("Type /permissions to list the rules, or /permissions allow Bash(npm test *) to add one.")
+        self._setup.reload()
+        items = tuple(
+            MenuItem(
+                f"{rule.action:<5} {rule.text}",
+                agent.workspace.show(rule.source) if rule.source else "this run",
+                delete_command=f"/permissions remove {_key(rule)}" if rule.source else "",
+            )
+            for rule in self._setup.rules
+        )
+        hint = "Answer `always` in a dialog, or type /permissions allow RULE, to add a rule."
+        agent.emit(Presented(Menu(f"Permissions · mode {agent.mode}", items, hint)))
+
+    async def login(self, agent: Agent, arguments: str) -> None:
+        agent.emit(ConnectNeeded(agent.model, self._setup.connection.base_url or ""))
+
+
+def _key(rule: WrittenRule) -> str:
+    """Names a rule by its content: its place in the list may change while the menu is open."""
+    return hashlib.sha256(ascii(rule).encode()).hexdigest()[:12]
+
+
+def _dollars(amount: float | None) -> str:
+    return "cost unknown" if amount is None else f"${amount:.4f}"
+
+
+def _facts(model: str) -> str:
+    read, written = (cost(model, usage) for usage in (Usage(input=1_000_000), Usage(output=1_000_000)))
+    price = "price unknown" if read is None else f"${read:g} in, ${written:g} out per MTok"
+    return f"{describe(model).window // 1000}K · {price}"

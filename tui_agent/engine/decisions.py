@@ -1,0 +1,66 @@
+"""The one queue of questions from all agents to the user."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from tui_agent.agent.agent import Agent
+from tui_agent.engine.setup import Setup
+from tui_agent.permissions.rules import check_rule
+from tui_agent.protocol.decisions import Answer, Ask, Decision
+from tui_agent.protocol.events import DecisionAsked, DecisionSettled, Event, Toast
+
+
+@dataclass(frozen=True, slots=True)
+class _Waiting:
+    answer: asyncio.Future[Answer | None]
+    agent: Agent | None
+    moot: Callable[[], bool] | None
+
+
+class Decisions:
+    def __init__(self, setup: Setup, emit: Callable[[Event], None]) -> None:
+        self._setup = setup
+        self._emit = emit
+        self._ids = count(1)
+        self._waiting: dict[int, _Waiting] = {}
+
+    async def ask(self, agent: Agent | None, ask: Ask, moot: Callable[[], bool] | None = None) -> Answer | None:
+        """With no agent, the app itself asks."""
+        if self._setup.options.headless or (moot and moot()):
+            return None
+        id, answer = next(self._ids), asyncio.get_running_loop().create_future()
+        waiting = self._waiting[id] = _Waiting(answer, agent, moot)
+        name, lane = (agent.status.name, agent.status.lane) if agent else ("tui-agent", self._setup.project.root.name)
+        self._emit(DecisionAsked(Decision(id, name, lane, ask)))
+        if agent and agent.status.state == "busy":
+            agent.report(state="asks")
+        try:
+            return await waiting.answer
+        finally:
+            del self._waiting[id]
+            self._emit(DecisionSettled(id))
+            if (
+                agent
+                and agent.status.state == "asks"
+                and all(each.agent is not agent for each in self._waiting.values())
+            ):
+                agent.report(state="busy")
+
+    def answer(self, id: int, answer: Answer | None) -> None:
+        """A late answer, to a question that was withdrawn, changes nothing."""
+        if (waiting := self._waiting.get(id)) and not waiting.answer.done():
+            waiting.answer.set_result(answer)
+
+    def allow_always(self, rules: Sequence[str]) -> None:
+        for rule in rules:
+            check_rule(rule)
+        if rules and (trouble := self._setup.allow(rules)):
+            self._emit(Toast(f"The rule holds for this run only. {trouble}", "warning"))
+        self.reconsider()
+
+    def reconsider(self) -> None:
+        for id, waiting in self._waiting.items():
+            if waiting.moot and waiting.moot():
+                self.answer(id, None)

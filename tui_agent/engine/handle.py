@@ -1,0 +1,51 @@
+"""The engine as a front end holds it. Importing this is cheap, so that the screen can paint first."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Mapping, Sequence
+
+from tui_agent.config.options import Options
+from tui_agent.engine.faults import explain
+from tui_agent.protocol.events import Event, Stopped
+from tui_agent.protocol.ops import Op
+from tui_agent.workspace.project import Project
+
+
+class LocalEngine:
+    def __init__(self, options: Options, project: Project, environment: Mapping[str, str]) -> None:
+        self._options = options
+        self._project = project
+        self._environment = environment
+        self._ops: asyncio.Queue[Op] = asyncio.Queue()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._lock = threading.RLock()
+
+    def run(self, deliver: Callable[[Sequence[Event]], None]) -> None:
+        with asyncio.Runner() as runner:
+            with self._lock:
+                self._loop = runner.get_loop()
+            try:
+                stopped = runner.run(self._serve(deliver))
+            except Exception as error:
+                stopped = Stopped(error=explain(error))
+            with self._lock:
+                self._loop = None
+            deliver([stopped])
+
+    def send(self, op: Op) -> None:
+        with self._lock:
+            if self._loop:
+                self._loop.call_soon_threadsafe(self._ops.put_nowait, op)
+            else:
+                self._ops.put_nowait(op)
+
+    async def _serve(self, deliver: Callable[[Sequence[Event]], None]) -> Stopped:
+        from tui_agent.engine.engine import Engine
+        from tui_agent.engine.outbox import Outbox
+        from tui_agent.engine.setup import Setup
+
+        outbox = Outbox(deliver)
+        try:
+            return await Engine(Setup(self._options, self._project, self._environment), outbox.emit).serve(self._ops)
+        finally:
+            outbox.flush()

@@ -1,0 +1,141 @@
+"""Keeps one agent doing one thing at a time: a turn, or something that the user asked for between turns."""
+
+import asyncio
+import sqlite3
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tui_agent.agent.agent import Agent
+from tui_agent.agent.ending import Ending, TurnStopped
+from tui_agent.agent.loop import Turn
+from tui_agent.engine.faults import explain
+from tui_agent.protocol.events import DraftOffered, TurnEnded
+
+
+@dataclass(frozen=True, slots=True)
+class _Errand:
+    typed: str
+    run: Callable[[], Awaitable[None]]
+
+
+class Runner:
+    def __init__(self, agent: Agent, on_idle: Callable[[], None]) -> None:
+        self.agent = agent
+        self._on_idle = on_idle
+        self._errands: deque[_Errand] = deque()
+        self._driver: asyncio.Task[None] | None = None
+        self._work: asyncio.Task[Ending | None] | None = None
+        self._woken = False
+        agent.inbox.on_wake = self._wake
+
+    @property
+    def is_busy(self) -> bool:
+        return self._driver is not None
+
+    def run_errand(self, typed: str, run: Callable[[], Awaitable[None]]) -> None:
+        self._errands.append(_Errand(typed, run))
+        self._start()
+
+    def interrupt(self) -> None:
+        """Stops the work at hand. What the user had queued goes back to their draft."""
+        self._woken = False
+        if self._work:
+            self._work.cancel()
+        self.return_queued()
+
+    def return_queued(self) -> None:
+        agent = self.agent
+        prompts = [item for item in agent.inbox.items() if item.typed is not None]
+        if typed := self._queued():
+            agent.emit(DraftOffered(agent.id, "\n".join(typed)))
+        self._errands.clear()
+        agent.inbox.remove(prompts)
+        agent.report(queued=())
+
+    async def stop(self) -> None:
+        """Queued prompts stay in the store, and come back as the draft on resume."""
+        self.agent.inbox.on_wake = lambda: None
+        self._woken = False
+        self._errands.clear()
+        if self._work:
+            self._work.cancel()
+        if self._driver:
+            await self._driver
+
+    def _wake(self) -> None:
+        self._woken = True
+        self._start()
+
+    def _start(self) -> None:
+        if self._driver:
+            self.agent.report(queued=self._queued())
+        else:
+            self._driver = asyncio.create_task(self._drive())
+
+    def _queued(self) -> tuple[str, ...]:
+        prompts = (item.typed for item in self.agent.inbox.items() if item.typed is not None)
+        return (*prompts, *(errand.typed for errand in self._errands))
+
+    async def _drive(self) -> None:
+        agent, failed = self.agent, False
+        try:
+            while self._errands or self._has_mail():
+                agent.report(state="busy", activity="Working", retry_at=None)
+                ending = await (self._errand() if self._errands else self._turn())
+                failed = ending is not None and ending.outcome == "failed"
+        except Exception as error:
+            agent.transcript.flash(explain(error), "error")
+        finally:
+            self._driver = None
+            agent.report(state="failed" if failed else "idle", activity="", retry_at=None)
+            self._on_idle()
+
+    def _has_mail(self) -> bool:
+        woken, self._woken = self._woken, False
+        return woken and any(item.wakes for item in self.agent.inbox.items())
+
+    async def _errand(self) -> Ending | None:
+        errand = self._errands.popleft()
+        self.agent.report(queued=self._queued())
+        ending = await self._supervise(errand.run)
+        if ending:
+            self._announce(ending, 0.0)
+        return ending
+
+    async def _turn(self) -> Ending | None:
+        agent, started = self.agent, time.monotonic()
+        ending = await self._supervise(Turn(agent).run)
+        assert ending
+        if ending.outcome == "interrupted":
+            agent.inbox.remind("The user interrupted your last turn.")
+        self._announce(ending, time.monotonic() - started)
+        for feature in agent.services.features:
+            await feature.on_turn_end(agent)
+        return ending
+
+    async def _supervise(self, work: Callable[[], Awaitable[Ending | None]]) -> Ending | None:
+        async def run() -> Ending | None:
+            return await work()
+
+        self._work = asyncio.create_task(run())
+        try:
+            await asyncio.wait([self._work])
+            return Ending("interrupted", "Interrupted.") if self._work.cancelled() else self._work.result()
+        except TurnStopped as stop:
+            return stop.ending
+        except Exception as error:
+            return Ending("failed", explain(error))
+        finally:
+            self._work = None
+
+    def _announce(self, ending: Ending, seconds: float) -> None:
+        agent = self.agent
+        agent.emit(TurnEnded(agent.id, ending.outcome, ending.text, seconds))
+        if ending.outcome != "done":
+            with suppress(sqlite3.Error):
+                agent.transcript.notice(ending.text, "error" if ending.outcome == "failed" else "warning")
+                return
+            agent.transcript.flash(ending.text, "error")

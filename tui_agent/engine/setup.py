@@ -1,0 +1,54 @@
+"""This run's settings, rules and model connection, kept in step with the files that they come from."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tui_agent.config.connection import resolve
+from tui_agent.config.folders import config_dir, state_dir
+from tui_agent.config.options import Options
+from tui_agent.config.saving import save_allow_rules
+from tui_agent.config.settings import load_settings
+from tui_agent.config.trust import is_trusted
+from tui_agent.engine.folders import project_state_dir
+from tui_agent.models.catalog import DEFAULT_MODEL
+from tui_agent.permissions.gate import Gate
+from tui_agent.protocol.errors import UserError
+from tui_agent.protocol.rules import WrittenRule
+from tui_agent.workspace.project import Project
+
+
+class Setup:
+    def __init__(self, options: Options, project: Project, environment: Mapping[str, str]) -> None:
+        self.options = options
+        self.project = project
+        self.state_dir = project_state_dir(project)
+        self.trusted = options.trust or is_trusted(project.root)
+        self.gate = Gate([config_dir(), state_dir(), Path.home() / ".claude"])
+        self._environment = dict(environment)
+        self._unsaved_rules = [
+            *(WrittenRule("allow", text, project.root) for text in options.allowed_tools),
+            *(WrittenRule("deny", text, project.root) for text in options.disallowed_tools),
+        ]
+        self.reload()
+
+    @property
+    def rules(self) -> list[WrittenRule]:
+        return [*self.settings.rules, *self._unsaved_rules]
+
+    def reload(self) -> None:
+        root = self.project.root
+        self.settings = load_settings(self.options, root, self.trusted)
+        self.gate.load(self.rules, self.settings.extra_folders)
+        self.connection, model = resolve(self.options, self._environment, self.settings, root, self.trusted)
+        self.model = model or DEFAULT_MODEL
+
+    def allow(self, rules: Sequence[str]) -> str | None:
+        """The rules apply at once. If they cannot be saved they hold for this run, and the reason is returned."""
+        try:
+            save_allow_rules(self.project.root, rules)
+            self.reload()
+        except (UserError, OSError) as error:
+            self._unsaved_rules += [WrittenRule("allow", text, self.project.root) for text in rules]
+            self.gate.load(self.rules, self.settings.extra_folders)
+            return str(error)
+        return None

@@ -1,0 +1,74 @@
+"""The project's list of conversations, and the prompts that were typed in them."""
+
+import secrets
+import time
+from dataclasses import dataclass
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from tui_agent.protocol.errors import UserError
+from tui_agent.store.database import Store
+
+RECALLED_PROMPTS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    id: str
+    title: str
+    created: float
+    updated: float
+
+
+class Conversations:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def create(self) -> str:
+        conversation, now = secrets.token_hex(6), time.time()
+        self._store.execute("INSERT INTO conversations VALUES (?, NULL, ?, ?)", conversation, now, now)
+        return conversation
+
+    def newest_first(self) -> list[Conversation]:
+        rows = self._store.execute("SELECT * FROM conversations WHERE title IS NOT NULL ORDER BY updated DESC")
+        return [Conversation(**row) for row in rows]
+
+    def find(self, wanted: str) -> str:
+        """The id of the one conversation that has this title, or whose id starts this way."""
+        known, folded = self.newest_first(), wanted.strip().casefold()
+        matches = [each.id for each in known if folded and each.id.startswith(folded)]
+        matches = matches or [each.id for each in known if each.title.casefold() == folded]
+        if len(matches) > 1:
+            raise UserError(f"'{wanted}' fits several conversations: {', '.join(matches[:5])}.")
+        if not matches:
+            raise UserError(f"This project has no conversation '{wanted}'. `tui-agent sessions` lists them.")
+        return matches[0]
+
+    def title(self, conversation: str) -> str | None:
+        title: str | None = self._store.value("SELECT title FROM conversations WHERE id = ?", conversation)
+        return title
+
+    def touch(self, conversation: str, title: str) -> None:
+        self._store.execute(
+            "UPDATE conversations SET title = ?, updated = ? WHERE id = ?", title, time.time(), conversation
+        )
+
+    def discard_if_unused(self, conversation: str) -> bool:
+        deleted = self._store.execute("DELETE FROM conversations WHERE id = ? AND title IS NULL", conversation)
+        return deleted.rowcount > 0
+
+    def lock(self, conversation: str) -> BaseFileLock:
+        """Become the conversation's one writer. The system frees the lock when this process dies."""
+        lock = FileLock(self._store.path.parent / "locks" / conversation, thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise UserError(f"Conversation {conversation} is open in another terminal. Close it there first.") from None
+        return lock
+
+    def remember_prompt(self, text: str) -> None:
+        row = self._store.execute("INSERT OR REPLACE INTO prompts (text) VALUES (?)", text).lastrowid or 0
+        self._store.execute("DELETE FROM prompts WHERE id <= ?", row - RECALLED_PROMPTS)
+
+    def prompts(self) -> tuple[str, ...]:
+        return tuple(row["text"] for row in self._store.execute("SELECT text FROM prompts ORDER BY id"))

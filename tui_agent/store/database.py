@@ -1,0 +1,103 @@
+"""One SQLite file for each project, with transactions and migrations."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from tui_agent.protocol.errors import UserError
+from tui_agent.store.schema import CORE
+
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class Store:
+    """Used from one thread. Other processes may have the same file open."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / "store.sqlite3"
+        self.set_aside: Path | None = None
+        """Where a damaged file was moved when this one was opened."""
+        self._on_commit: list[Callable[[], None]] = []
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Switching a new file to WAL fails at once, rather than waiting, if another process does the same.
+            with FileLock(folder / "store.lock"):
+                self._open_or_replace()
+        except (OSError, sqlite3.Error) as error:
+            raise UserError(
+                f"Cannot keep conversations in {folder}: {error}. Make it writable, or point XDG_STATE_HOME elsewhere."
+            ) from error
+
+    def _open_or_replace(self) -> None:
+        try:
+            self._open()
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode & 0xFF not in _DAMAGED:
+                raise
+            self.set_aside = self.path.with_name(f"damaged-{time.time_ns()}.sqlite3")
+            for suffix in ("-wal", "-shm", ""):
+                if (part := Path(f"{self.path}{suffix}")).exists():
+                    part.rename(f"{self.set_aside}{suffix}")
+            self._connection.close()
+            self._open()
+
+    def _open(self) -> None:
+        self.path.touch(mode=0o600)
+        self._connection = sqlite3.connect(self.path, timeout=30, isolation_level=None)
+        self._connection.row_factory = sqlite3.Row
+        for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
+            self.execute(f"PRAGMA {pragma}")
+        self.migrate("core", CORE)
+
+    def migrate(self, component: str, steps: Sequence[Sequence[str]]) -> None:
+        """Run the steps that this file has not had. Released steps never change; new ones go at the end."""
+        with self.transaction():
+            self.execute("CREATE TABLE IF NOT EXISTS versions (component TEXT PRIMARY KEY, version INTEGER NOT NULL)")
+            version = self.value("SELECT version FROM versions WHERE component = ?", component) or 0
+            if version > len(steps):
+                raise UserError(f"{self.path} was written by a newer tui-agent. Upgrade to open it.")
+            for step in steps[version:]:
+                for statement in step:
+                    self.execute(statement)
+            self.execute("INSERT OR REPLACE INTO versions VALUES (?, ?)", component, len(steps))
+
+    def execute(self, sql: str, *values: object) -> sqlite3.Cursor:
+        return self._connection.execute(sql, values)
+
+    def value(self, sql: str, *values: object) -> Any:
+        """The first column of the first row, or None."""
+        row = self.execute(sql, *values).fetchone()
+        return row[0] if row else None
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Joins the open transaction, if any. Never await inside one: all agents share the connection."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            self._connection.commit()
+        except BaseException:
+            self._on_commit.clear()
+            self._connection.rollback()
+            raise
+        callbacks, self._on_commit = self._on_commit, []
+        for callback in callbacks:
+            callback()
+
+    def on_commit(self, callback: Callable[[], None]) -> None:
+        """Keeps memory and the screen from getting ahead of a transaction that may yet fail."""
+        if self._connection.in_transaction:
+            self._on_commit.append(callback)
+        else:
+            callback()
+
+    def close(self) -> None:
+        self._connection.close()

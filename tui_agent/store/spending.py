@@ -1,0 +1,44 @@
+"""Tokens and dollars, by agent and model."""
+
+from dataclasses import astuple, dataclass
+
+from tui_agent.protocol.messages import Usage
+from tui_agent.store.database import Store
+
+
+@dataclass(frozen=True, slots=True)
+class ModelSpending:
+    model: str
+    usage: Usage
+    cost: float | None
+
+
+class Spending:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.this_run = 0.0
+        """Dollars since launch, for all agents."""
+
+    def record(self, agent: str, model: str, usage: Usage, cost: float | None) -> None:
+        self.this_run += cost or 0.0
+        self._store.execute(
+            """INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (agent, model) DO UPDATE SET
+               input = input + excluded.input, output = output + excluded.output,
+               cache_read = cache_read + excluded.cache_read, cache_write = cache_write + excluded.cache_write,
+               cost = cost + excluded.cost""",
+            *(agent, model, *astuple(usage), cost),
+        )
+
+    def by_model(self, agent: str) -> list[ModelSpending]:
+        """A lead's figures take in every agent of its conversation."""
+        rows = self._store.execute(
+            """SELECT model, sum(input), sum(output), sum(cache_read), sum(cache_write),
+                      CASE WHEN count(cost) = count(*) THEN sum(cost) END
+               FROM spending WHERE agent IN (SELECT id FROM agents WHERE id = ?1 OR conversation = ?1) GROUP BY model""",
+            agent,
+        )
+        return [ModelSpending(model, Usage(*tokens), cost) for model, *tokens, cost in rows]
+
+    def cost(self, agent: str) -> float | None:
+        costs = [each.cost for each in self.by_model(agent)]
+        return None if None in costs else sum(filter(None, costs), 0.0)
