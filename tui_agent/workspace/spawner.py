@@ -1,0 +1,240 @@
+"""Starts commands so that none can hang the app, flood it or outlive it."""
+
+import asyncio
+import itertools
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tui_agent.workspace import watchdog
+from tui_agent.workspace.output import Capture, LiveOutput, Pipe
+
+_UNATTENDED = {
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "GH_PAGER", "AWS_PAGER", "SYSTEMD_PAGER"), "cat"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "TERM": "dumb",
+    # Python buffers what it writes to a pipe, and loses it when a deadline ends it.
+    "PYTHONUNBUFFERED": "1",
+}
+_DRAIN_SECONDS = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    exit_code: int
+    """As a shell gives it: 128 + N after signal N."""
+    timed_out: bool
+    output: str
+    """Head and tail, with control sequences left in."""
+    errors: str
+    """Standard error, if it was kept apart."""
+    log: Path | None
+    """Holds more of the output, if `output` had to drop some."""
+
+
+class Child:
+    """A running command. It ends at its deadline whether or not anyone waits for it."""
+
+    def __init__(
+        self,
+        process: subprocess.Popen[bytes],
+        descriptors: Sequence[int],
+        mark: tuple[str, str],
+        timeout: float | None,
+        log: Path,
+        on_output: Callable[[str], None] | None,
+    ) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._process = process
+        self._mark = mark
+        self._output = Capture(log)
+        self._errors = Capture()
+        self._live = LiveOutput(on_output) if on_output else None
+        self._pipes = [Pipe(*pair) for pair in zip(descriptors, (self._receive, self._errors.add), strict=False)]
+        self._exited: asyncio.Future[int] = self._loop.create_future()
+        self._ending: asyncio.Future[None] | None = None
+        self._result = self._loop.create_task(self._supervise(timeout))
+        self.released = asyncio.gather(self._result, *(pipe.closed for pipe in self._pipes), return_exceptions=True)
+        """Done once nothing that the command left behind holds its pipes."""
+        # Not the loop's executor: a few long commands would use up its threads.
+        threading.Thread(target=self._reap, name=f"child-{process.pid}", daemon=True).start()
+
+    async def wait(self) -> Finished:
+        """Cancelling the wait leaves the command running."""
+        return await asyncio.shield(self._result)
+
+    def stop(self) -> None:
+        """Returns at once. The command and all that it started get TERM and, after a moment, KILL."""
+        self._end_live_output()
+        self._end_processes()
+
+    async def close(self) -> None:
+        await self.wait()
+        for pipe in self._pipes:
+            pipe.close()
+
+    def _receive(self, data: bytes) -> None:
+        self._output.add(data)
+        if self._live:
+            self._live.add(data)
+
+    def _reap(self) -> None:
+        code = self._process.wait()
+        with suppress(RuntimeError):  # The loop has closed.
+            self._loop.call_soon_threadsafe(self._exited.set_result, code if code >= 0 else 128 - code)
+
+    def _end_live_output(self) -> None:
+        if self._live:
+            self._live.flush()
+            self._live = None
+
+    def _end_processes(self) -> None:
+        if self._ending is None:
+            # Once the command has finished, its group id may be someone else's.
+            groups = set() if self._result.done() else {self._process.pid}
+            self._ending = self._loop.run_in_executor(None, watchdog.end_processes, groups, *self._mark)
+
+    async def _supervise(self, timeout: float | None) -> Finished:
+        _, timed_out = await asyncio.wait([self._exited], timeout=timeout)
+        if timed_out:
+            self._end_processes()
+            await asyncio.wait([self._exited])
+        if still_open := [pipe.closed for pipe in self._pipes if not pipe.closed.done()]:
+            await asyncio.wait(still_open, timeout=_DRAIN_SECONDS)
+        if self._ending:
+            await self._ending
+        for pipe in self._pipes:
+            pipe.detach()
+        self._end_live_output()
+        output = self._output
+        output.finish()
+        return Finished(self._exited.result(), bool(timed_out), output.text(), self._errors.text(), output.log)
+
+
+class Spawner:
+    def __init__(self) -> None:
+        # The name is unique, so that a command of an app that runs inside another carries the tags of both.
+        self._tag = f"TUI_AGENT_CHILD_{os.urandom(6).hex().upper()}"
+        self._numbers = itertools.count(1)
+        self._children: set[Child] = set()
+        self._watchdog: subprocess.Popen[bytes] | None = None
+
+    def start(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        timeout: float | None,
+        log: Path,
+        env: Mapping[str, str] | None = None,
+        on_output: Callable[[str], None] | None = None,
+        stdin: bytes | None = None,
+        split_errors: bool = False,
+    ) -> Child:
+        """`env` adds to the app's environment, and `on_output` gets plain text. Raises `OSError` if it cannot start."""
+        register = self._watchdog_input()
+        number = str(next(self._numbers))
+        with ExitStack() as theirs, ExitStack() as ours:
+            pipes = []
+            for _ in range(2 if split_errors else 1):
+                pipes.append(pipe := os.pipe())
+                ours.callback(os.close, pipe[0])
+                theirs.callback(os.close, pipe[1])
+            process = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env={**os.environ, **_UNATTENDED, "PWD": str(cwd), **(env or {}), self._tag: number},
+                stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
+                stdout=pipes[0][1],
+                stderr=pipes[-1][1],
+                start_new_session=True,
+            )
+            ours.pop_all()
+        # Should the app die before this line, the watchdog finds the child by its tag.
+        with suppress(BrokenPipeError):
+            os.write(register, b"%d\n" % process.pid)
+        if stdin is not None:
+            _feed(process, memoryview(stdin))
+        child = Child(process, [reader for reader, _ in pipes], (self._tag, number), timeout, log, on_output)
+        self._children.add(child)
+        child.released.add_done_callback(lambda _: self._children.discard(child))
+        return child
+
+    async def run(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        timeout: float | None,
+        log: Path,
+        env: Mapping[str, str] | None = None,
+        on_output: Callable[[str], None] | None = None,
+        stdin: bytes | None = None,
+        split_errors: bool = False,
+    ) -> Finished:
+        """`start` a command and wait for it. Cancelling stops it."""
+        child = self.start(
+            argv,
+            cwd=cwd,
+            timeout=timeout,
+            log=log,
+            env=env,
+            on_output=on_output,
+            stdin=stdin,
+            split_errors=split_errors,
+        )
+        try:
+            return await child.wait()
+        except asyncio.CancelledError:
+            child.stop()
+            raise
+
+    async def close(self) -> None:
+        """End every process, including those that finished commands left behind."""
+        if self._watchdog is None:
+            return
+        self._watchdog_input()
+        process, self._watchdog = self._watchdog, None
+        await asyncio.to_thread(process.communicate)
+        if self._children:
+            # The wait is bounded because a process of another user, as under sudo, cannot be signalled.
+            closing = [asyncio.create_task(child.close()) for child in self._children]
+            await asyncio.wait(closing, timeout=2 * watchdog.GRACE_SECONDS)
+
+    def _watchdog_input(self) -> int:
+        """Starts the watchdog on first use, and again if it was killed."""
+        if self._watchdog is None or self._watchdog.poll() is not None:
+            self._watchdog = subprocess.Popen(
+                [sys.executable, "-P", watchdog.__file__, self._tag],
+                cwd="/",
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        assert self._watchdog.stdin
+        return self._watchdog.stdin.fileno()
+
+
+def _feed(process: subprocess.Popen[bytes], data: memoryview) -> None:
+    """Write to the process's stdin as fast as it reads, then close it."""
+    assert process.stdin
+    loop, descriptor = asyncio.get_running_loop(), process.stdin.fileno()
+    os.set_blocking(descriptor, False)
+    try:
+        data = data[os.write(descriptor, data) :]
+    except BlockingIOError:
+        pass
+    except BrokenPipeError:
+        data = data[:0]
+    if data:
+        loop.add_writer(descriptor, _feed, process, data)
+    else:
+        loop.remove_writer(descriptor)
+        process.stdin.close()
