@@ -1,0 +1,64 @@
+"""One page of a file, found in a single pass and in flat memory."""
+
+import codecs
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from tui_agent.agent.tool import MAX_OUTPUT_CHARS, ToolError
+from tui_agent.features.files.disk import explaining, open_text
+from tui_agent.workspace.text import counted
+
+MAX_READ_BYTES = 512_000_000
+DEFAULT_LINES = 2000
+PAGE_BYTES = MAX_OUTPUT_CHARS - 1000
+_CHUNK_BYTES = 1 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    text: str
+    summary: str
+    fingerprint: str
+    """Of the whole file."""
+
+
+def read_page(path: Path, name: str, offset: int = 1, limit: int = DEFAULT_LINES) -> Page:
+    digest = hashlib.sha256()
+    window = b""
+    newlines = 0
+    last = b""
+    with explaining("read", name), open_text(path, name, MAX_READ_BYTES) as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            digest.update(chunk)
+            if not last:
+                chunk = chunk.removeprefix(codecs.BOM_UTF8)
+            to_skip = max(0, offset - 1 - newlines)
+            newlines += chunk.count(b"\n")
+            # Twice a page, since every other byte may be a CR that is not shown.
+            if newlines >= offset - 1 and len(window) <= 2 * PAGE_BYTES + 2:
+                window += chunk.split(b"\n", to_skip)[-1]
+            last = chunk[-1:]
+    total = newlines + (last not in (b"", b"\n"))
+    if not total:
+        return Page("(empty file)", "empty", digest.hexdigest())
+    if offset > total:
+        raise ToolError(f"{name} has only {counted(total, 'line')}; offset {offset} is past its end.")
+    return Page(*_lay_out(window.replace(b"\r\n", b"\n"), offset, limit, total), digest.hexdigest())
+
+
+def _lay_out(window: bytes, offset: int, limit: int, total: int) -> tuple[str, str]:
+    if len(window) > PAGE_BYTES:
+        window = window[: window.rfind(b"\n", 0, PAGE_BYTES) + 1 or PAGE_BYTES + 1]
+    is_cut = len(window) > PAGE_BYTES and not window.endswith(b"\n")
+    lines = window.removesuffix(b"\n").split(b"\n")[:limit]
+    end = offset + len(lines) - 1
+    if len(lines) == total and not is_cut:
+        return window.decode(errors="replace") if window.strip() else "(only blank lines)", counted(total, "line")
+    note = f"Lines {offset}-{end} of {total}."
+    if is_cut:
+        note += f" Line {end} is cut after {len(window)} bytes; use bash (sed, cut -b) for the rest of it."
+    if end < total:
+        note += f" Continue with offset={end + 1}."
+    text = b"\n".join(lines).decode(errors="replace")
+    return f"{text}\n\n[{note}]", f"line {end:,}, cut" if is_cut else f"{len(lines):,} of {total:,} lines"

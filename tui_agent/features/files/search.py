@@ -1,0 +1,145 @@
+"""Finds files by name and by content."""
+
+import os
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby, islice
+from pathlib import Path
+
+from tui_agent.agent.tool import ToolError, ToolOutput
+from tui_agent.features.files.disk import missing
+from tui_agent.workspace import ripgrep
+from tui_agent.workspace.text import counted
+from tui_agent.workspace.workspace import Workspace
+
+MAX_RESULTS = 300
+MAX_RESULT_CHARS = 25_000
+MAX_LINE_CHARS = 300
+
+
+@dataclass(slots=True)
+class _Results:
+    rows: list[tuple[str, str]] = field(default_factory=list)
+    """A path, and what follows it."""
+    chars: int = 0
+    withheld: int = 0
+    has_more: bool = False
+
+    def add(self, name: str, rest: str = "") -> bool:
+        """False when there is no room."""
+        self.chars += len(name) + len(rest) + 1
+        self.has_more = len(self.rows) == MAX_RESULTS or self.chars > MAX_RESULT_CHARS
+        if not self.has_more:
+            self.rows.append((os.fsencode(name).decode(errors="replace"), rest))
+        return not self.has_more
+
+
+async def grep(
+    workspace: Workspace, pattern: str, path: str, glob: str, may_read: Callable[[Path], bool]
+) -> ToolOutput:
+    target = _existing(workspace, path)
+    # A file that is named outright has been through the gate already.
+    is_named = target.is_file()
+    folder = target.parent if is_named else target
+    wanted = _selector(workspace, folder, glob) if glob else None
+    arguments = [
+        *("--line-number", "--with-filename", "--no-heading", "--color=never", "--crlf", "--max-columns-preview"),
+        f"--max-columns={MAX_LINE_CHARS}",
+        f"--max-count={MAX_RESULTS + 1}",
+        # Output is read by the line, and half a name would slip past `may_read`.
+        "--glob=!*\n*",
+        f"--regexp={pattern}",
+    ]
+    if ending := re.fullmatch(r"(?:[^!].*/)?(\*\.\w+)", glob):
+        # Only for speed: it spares ripgrep the files that `wanted` would drop.
+        arguments += [f"--type-add=wanted:{ending[1]}", "--type=wanted"]
+
+    def collect(records: Iterator[bytes]) -> _Results:
+        results = _Results()
+        for raw_name, hits in groupby((record.partition(b"\0") for record in records), key=lambda hit: hit[0]):
+            name = os.fsdecode(raw_name).removeprefix("./")
+            lines = [line for _, _, line in islice(hits, MAX_RESULTS + 1) if line]
+            if not lines and is_named:
+                raise ToolError(f"{path} is a binary file, and it matches. Inspect it with bash.")
+            if not lines or (wanted and not wanted(name)):
+                continue
+            if not (is_named or may_read(folder / name)):
+                results.withheld += 1
+                continue
+            shown = workspace.show(folder / name)
+            if not all(results.add(shown, ":" + line.decode(errors="replace").rstrip("\r")) for line in lines):
+                break
+        return results
+
+    arguments += ["--", f"./{target.name}" if is_named else "."]
+    return await _report(ripgrep.ripgrep(arguments, folder, b"\n", collect), "match", "matches")
+
+
+async def glob(workspace: Workspace, pattern: str, path: str, may_read: Callable[[Path], bool]) -> ToolOutput:
+    folder = _existing(workspace, path)
+    if not folder.is_dir():
+        raise ToolError(f"{path} is a file. Give a folder as the path.")
+    wanted = _selector(workspace, folder, pattern)
+
+    def collect(names: Iterator[str]) -> _Results:
+        results = _Results()
+        # If not all fit, those near the top say the most about a project.
+        for name in sorted(filter(wanted, names), key=lambda name: (name.count("/"), name)):
+            if not may_read(folder / name):
+                results.withheld += 1
+            elif not results.add(workspace.show(folder / name)):
+                break
+        return results
+
+    return await _report(ripgrep.list_files(folder, collect), "file", "files")
+
+
+def _existing(workspace: Workspace, path: str) -> Path:
+    target = workspace.locate(path)
+    if not os.path.exists(target):
+        raise missing(target, path)
+    if not (target.is_file() or target.is_dir()):
+        raise ToolError(f"{path} is a pipe, socket or device, not a file or folder.")
+    return target
+
+
+def _selector(workspace: Workspace, folder: Path, pattern: str) -> Callable[[str], bool]:
+    """Tests a path relative to `folder`. ripgrep's own --glob would bring back the ignored files that it matches."""
+    from wcmatch import glob as wildcards
+
+    if pattern.startswith(("/", "~/")):
+        pattern = "/" + os.path.relpath(workspace.locate(pattern), folder)
+    elif pattern.startswith("./"):
+        pattern = pattern[1:]
+    if ".." in pattern.split("/"):
+        raise ToolError("The glob reaches outside the folder searched. Give its folder as path, and a relative glob.")
+    flags = wildcards.GLOBSTAR | wildcards.BRACE | wildcards.DOTGLOB | wildcards.NEGATE | wildcards.NEGATEALL
+    try:
+        matcher = wildcards.compile(
+            pattern.lstrip("/") + "**" * pattern.endswith("/"), flags=flags | wildcards.MATCHBASE * ("/" not in pattern)
+        )
+    except Exception as error:  # The library exports no class for a pattern that expands too far.
+        raise ToolError(f"The glob cannot be used: {error}") from error
+    prefix = workspace.show(folder) + "/"
+    if folder == workspace.root or not pattern.startswith(prefix):
+        return matcher.match
+    return lambda name: matcher.match(name) or matcher.match(prefix + name)
+
+
+async def _report(search: Awaitable[tuple[_Results, bool]], noun: str, plural: str) -> ToolOutput:
+    try:
+        results, timed_out = await search
+    except ripgrep.SearchError as error:
+        raise ToolError(str(error)) from error
+    lines = [name + rest for name, rest in sorted(results.rows, key=lambda row: row[0])]
+    summary = counted(len(lines), noun, plural)
+    if not lines:
+        lines.append(f"No {plural}. Files that git ignores are skipped unless path names them or their ignored folder.")
+    if results.has_more:
+        lines.append(f"[There are more than these {summary}. Narrow the pattern or the path.]")
+    if timed_out:
+        lines.append(f"[Stopped after {ripgrep.DEADLINE_SECONDS} s, so there may be more. Narrow the path.]")
+    if results.withheld:
+        lines.append(f"[{counted(results.withheld, 'file')} left out: secret, or covered by a permission rule.]")
+    return ToolOutput("\n".join(lines), summary + (", cut short" if results.has_more or timed_out else ""))
