@@ -57,7 +57,7 @@ def _marked(text: str, mark: Span, style: str) -> Iterator[Line]:
 
 
 def _thought_line(thought: Thought, mark: str, latest: str, width: int) -> Line:
-    title = "Thinking…" if thought.seconds is None else f"Thought for {duration(thought.seconds)}"
+    title = "Thinking…" if thought.seconds is None else f"Thought for {_duration(thought.seconds)}"
     room = width - len(mark) - len(title) - 2
     words = " ".join(printable(latest).split())
     if cell_len(words) > room:
@@ -66,9 +66,11 @@ def _thought_line(thought: Thought, mark: str, latest: str, width: int) -> Line:
     return styled(spans, "muted", ((mark, "muted"),), _INDENT)
 
 
-def duration(seconds: float) -> str:
+def _duration(seconds: float) -> str:
+    if seconds < 0.1:
+        return f"{seconds * 1000:.0f} ms"
     if seconds < 59.95:
-        return f"{max(seconds, 0.1):.1f} s"
+        return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s"
 
@@ -79,8 +81,8 @@ def _tool(entry: Entry, call: ToolRow, width: int, is_open: bool) -> list[Row] |
     lines = [header]
     if is_open and not is_whole:
         lines += (Line(line, lead=_INDENT, hang=(("↪ ", "faint"),), verbatim=True) for line in split_lines(subject))
-        if summary := printable(call.summary):
-            lines += _marked(summary, _INDENT[0], "muted") if summary not in header.text else ()
+        if printable(call.summary) not in header.text:
+            lines += _marked(call.summary, _INDENT[0], "muted")
     if call.child is not None:
         lines.append(OPEN_CHILD)
     rows = wrap(lines, width)
@@ -101,7 +103,7 @@ def _tool_header(call: ToolRow, subject: str, width: int) -> tuple[Line, bool]:
     if call.outcome != "ok":
         facts.append((call.outcome, colour))
     if call.seconds is not None:
-        facts.append((duration(call.seconds), "muted"))
+        facts.append((_duration(call.seconds), "muted"))
     room = width - 2 - cell_len(name)
     whole_summary = " ".join(printable(call.summary).split()) if call.summary != call.outcome else ""
     spare = room - sum(len(text) + 3 for text, _ in facts) - 2

@@ -11,8 +11,8 @@ from tui_agent.ui.text import printable
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
 
-_SHORTEST_CHUNK = 60
-_LONGEST_CHUNK = 200
+_SHORTEST_CHUNK = 40
+_LONGEST_CHUNK = 150
 _LONGEST_HIGHLIGHTED_LINE = 1000
 _TOKEN_STYLES = {
     "Comment.Preproc": "keyword",

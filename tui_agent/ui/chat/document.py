@@ -69,11 +69,16 @@ class DocumentView(ScrollView, can_focus=True):
         return self._drawn[1]
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return len(self._rows_at(width))
+        # Known this early, the size gives the very first frame its scrollbar and lets the first key scroll.
+        self.set_reactive(DocumentView.virtual_size, self._size_at(width))
+        return self.virtual_size.height
 
     def on_resize(self) -> None:
-        rows = self._rows_at(self.size.width)
-        self.virtual_size = Size(self._drawn[0], len(rows))
+        self.virtual_size = self._size_at(self.size.width)
+
+    def _size_at(self, width: int) -> Size:
+        height = len(self._rows_at(width))
+        return Size(self._drawn[0], height)
 
     def render_line(self, y: int) -> Strip:
         self._painter = self._painter or Painter(self)

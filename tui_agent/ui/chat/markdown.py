@@ -38,10 +38,14 @@ class Node:
 @cache
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
+    from markdown_it.rules_block import table
 
     # A reference would let late text change early text, and HTML would hide some: both stay as they were written.
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
-    return parser.enable(["table", "strikethrough"]).disable("reference")
+    parser.enable("strikethrough").disable("reference")
+    # In its usual first place, the rule takes a list item for a table's header, but only at the start of a text.
+    parser.block.ruler.before("lheading", "late_table", table, {"alt": ["paragraph"]})
+    return parser
 
 
 def parse(source: str) -> list[Node]:
@@ -73,26 +77,26 @@ def block_lines(node: Node, source: Sequence[str], width: int, margin: Spans) ->
             for spans in _inline(node.children[0].token):
                 yield styled(spans, style, margin, margin)
         case "fence" | "code_block":
-            yield fence_header(node, margin)
-            yield from fence_body(node, split_lines(node.token.content), margin)
+            yield from fence_lines(node, split_lines(node.token.content), margin)
         case "blockquote":
             yield from _nested(node, source, width, _indented(margin, (("│ ", "muted"),), width))
         case "list_item":
             yield from _item(node, source, width, margin)
+        case "table" if _loses_cells(node, source):
+            for text in source[slice(*node.token.map or ())]:
+                yield Line(_one_line(text.lstrip("> ")), lead=margin, hang=margin)
         case "table":
             yield from _table(node, width - cell_len(plain(margin)), margin)
         case "hr":
             yield Line("─" * (width - cell_len(plain(margin))), "faint", lead=margin, source="---")
 
 
-def fence_header(node: Node, margin: Spans) -> Line:
-    lead = (*margin, ("  ", "fence"))
-    return Line(printable(node.token.info.strip()), "fence comment", lead=lead, hang=lead, decoration=True)
-
-
-def fence_body(node: Node, code: Sequence[str], margin: Spans) -> Iterator[Line]:
-    language = node.token.info.strip().partition(" ")[0]
-    return code_lines(code, language, "fence", (*margin, ("  ", "fence")), (*margin, ("↪ ", "fence faint")))
+def fence_lines(node: Node, code: Sequence[str], margin: Spans, *, labelled: bool = True) -> Iterator[Line]:
+    lead, hang = (*margin, ("  ", "fence")), (*margin, ("↪ ", "fence muted"))
+    label = _one_line(node.token.info).strip()
+    if label and labelled:
+        yield Line(label, "fence muted bold", lead=lead, hang=hang, decoration=True)
+    yield from code_lines(code, label.partition(" ")[0], "fence", lead, hang)
 
 
 def _indented(margin: Spans, indent: Spans, width: int) -> Spans:
@@ -154,6 +158,12 @@ def _one_line(text: str) -> str:
     return printable(text).replace("\n", " ")
 
 
+def _loses_cells(node: Node, source: Sequence[str]) -> bool:
+    """The parser drops the cells past the header's, and a pipe inside of backticks is enough to cause that."""
+    texts = (source[row.first_line].strip("> \t").removeprefix("|").removesuffix("|") for row in node.children[1:])
+    return any(text.count("|") - text.count("\\|") >= len(node.children[0].children) for text in texts)
+
+
 def _table(node: Node, room: int, margin: Spans) -> Iterator[Line]:
     header, *body = ([_inline(cell.children[0].token)[0] for cell in row.children] for row in node.children)
     header = [[(text, f"bold {style}") for text, style in cell] for cell in header]
@@ -190,7 +200,9 @@ def _share(wanted: list[int], room: int) -> list[int]:
 
 def _records(header: list[list[Span]], body: list[list[list[Span]]], margin: Spans) -> Iterator[Line]:
     """A table too wide for the screen, one cell a line."""
-    for index, cells in enumerate(body or [[[] for _ in header]]):
+    if not body:
+        yield from (styled(name, "", margin, margin) for name in header)
+    for index, cells in enumerate(body):
         if index:
             yield Line(lead=margin)
         for name, cell in zip(header, cells, strict=True):

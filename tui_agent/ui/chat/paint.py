@@ -74,6 +74,8 @@ class Painter:
             fill = f"{under} {row.line.style}"
             lead = [Segment(text, self.style(f"{under} {style}")) for text, style in row.lead]
             body = [Segment(text, self.style(f"{fill} {style}")) for text, style in row.spans]
+            if body and body[-1].text.endswith(" "):  # A wrapped link must not underline the space at its break.
+                body[-1:] = [body[-1]._replace(text=body[-1].text[:-1]), Segment(" ", self.style(fill))]
             if selected is not None and not row.line.decoration:
                 body = self._highlight(body, *row.selected(selected))
             strip = Strip(lead + body).adjust_cell_length(width, self.style(fill)).apply_offsets(0, y)

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from tui_agent.ui.chat.code import chunk_starts, split_lines
 from tui_agent.ui.chat.lines import Line, Row, Spans, wrap
-from tui_agent.ui.chat.markdown import Node, block_lines, fence_body, fence_header, parse, stands_apart
+from tui_agent.ui.chat.markdown import Node, block_lines, fence_lines, parse, stands_apart
 from tui_agent.ui.text import printable
 
-_SHORT_TAIL = 4096
+_SHORT_TAIL = 16_384
 _GROWTH_STEPS = 16
 
 
@@ -73,7 +73,7 @@ class PlainStream(Stream):
 
 class MarkdownStream(Stream):
     _inside_fence = False
-    """The tail starts with the opening line of a fence whose header and first chunks have settled."""
+    """The tail starts with the opening line of a fence whose label and first chunks have settled."""
     _complete = 0
     """How much of the tail has been searched for something to settle."""
 
@@ -89,9 +89,7 @@ class MarkdownStream(Stream):
         if last.kind == "fence":
             code = split_lines(last.token.content)
             if final := chunk_starts(code)[-1]:
-                if not self._inside_fence:
-                    yield fence_header(last, self._margin)
-                yield from fence_body(last, code[:final], self._margin)
+                yield from fence_lines(last, code[:final], self._margin, labelled=not self._inside_fence)
                 del source[1 : final + 1]
                 self._inside_fence = True
         self._tail = "\n".join(source)
@@ -103,9 +101,9 @@ class MarkdownStream(Stream):
 
     def _blocks(self, nodes: list[Node], source: list[str], count: int) -> Iterator[Line]:
         for index, node in enumerate(nodes[:count]):
-            lines = block_lines(node, source, self._width, self._margin)
             if index == 0 and self._inside_fence:
-                next(lines)
-            yield from lines
+                yield from fence_lines(node, split_lines(node.token.content), self._margin, labelled=False)
+            else:
+                yield from block_lines(node, source, self._width, self._margin)
             if index + 1 < len(nodes) and stands_apart(node, nodes[index + 1], source):
                 yield Line()
