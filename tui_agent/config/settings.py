@@ -20,9 +20,9 @@ from tui_agent.protocol.status import Mode
 _MODES: dict[str, Mode] = {
     "manual": "manual",
     "default": "manual",
-    "dontAsk": "manual",
+    "dontask": "manual",
     "auto": "auto",
-    "acceptEdits": "acceptEdits",
+    "acceptedits": "acceptEdits",
     "plan": "plan",
 }
 # Neither of manual and plan is tighter than the other: plan runs read-only commands, and manual obeys allow rules.
@@ -59,7 +59,8 @@ def load_settings(options: Options, project_root: Path, trusted: bool) -> Settin
     in_force = [file for file in files if trusted or not file.is_project]
     dotenv = read_dotenv(project_root)
     warnings = [warning for file in files for warning in _warnings(file)]
-    user_mode = next((mode for file in files if not file.is_project and (mode := _mode(file))), "auto")
+    user_modes = [mode for file in files if not file.is_project and (mode := _mode(file))]
+    user_mode: Mode = user_modes[0] if user_modes else "auto"
     own = {local_settings_path(project_root): own_rules(project_root)}
 
     rules, modes, withheld = [], [], []
@@ -87,7 +88,7 @@ def load_settings(options: Options, project_root: Path, trusted: bool) -> Settin
         extra_folders=tuple(dict.fromkeys(real_folders)),
         mode=options.mode or (modes[0] if modes else "auto"),
         model=_first(files, "model"),
-        effort=options.effort or _first(files, "effort"),
+        effort=options.effort or (_first(files, "effort") or "").lower() or None,
         context_window=options.context_window or _first(files, "contextWindow"),
         theme=_first(files, "theme"),
         files=tuple(in_force),
@@ -129,9 +130,13 @@ def _first(files: Sequence[SettingsFile], key: str) -> Any:
     return next(filter(None, (value.strip() if isinstance(value, str) else value for value in values)), None)
 
 
+def _mode_name(file: SettingsFile) -> str:
+    return str(file.permissions.get("defaultMode") or "").strip().lower()
+
+
 def _mode(file: SettingsFile) -> Mode | None:
-    name = file.permissions.get("defaultMode")
-    if name is None or name == "bypassPermissions":
+    name = _mode_name(file)
+    if name in ("", "bypasspermissions"):
         return None
     # Claude Code may gain modes, and its files should not stop us from starting.
     if name not in _MODES and not _is_claudes(file.path):
@@ -141,17 +146,24 @@ def _mode(file: SettingsFile) -> Mode | None:
 
 def _warnings(file: SettingsFile) -> list[str]:
     warnings = [] if _is_claudes(file.path) else [f'"{key}" is no setting, and was ignored' for key in stray_keys(file)]
-    name = file.permissions.get("defaultMode")
-    if name == "bypassPermissions":
+    # A rule pasted from a web page may hold a no-break space, and then matches nothing that is typed.
+    rules = (text for action in ACTIONS for text in file.listed(action))
+    warnings += [f"the rule {text!r} holds an invisible character" for text in rules if _has_invisible(text)]
+    name = _mode_name(file)
+    if name == "bypasspermissions":
         warnings.append("bypassPermissions was ignored; only --permission-mode turns it on")
-    elif name not in (None, "default", mode := _mode(file)):
-        warnings.append(f'there is no mode "{name}" here, so it counts as {mode}')
+    elif _mode(file) == "manual" and name not in ("manual", "default"):
+        warnings.append(f'there is no mode "{file.permissions["defaultMode"]}" here, so it counts as manual')
     return [f"{file.path}: {warning}." for warning in warnings]
+
+
+def _has_invisible(text: str) -> bool:
+    return not text.replace("\n", "").replace("\t", "").isprintable()
 
 
 def _needing_trust(file: SettingsFile, project_root: Path, saved: frozenset[str], user_mode: Mode) -> list[str]:
     mode = _mode(file)
-    claims = {
+    claims: dict[str, Sequence[str]] = {
         "allows": [text for text in file.listed("allow") if text not in saved],
         "sets the mode to": [mode] if mode and mode not in _AS_TIGHT_AS[user_mode] else [],
         "runs hooks on": [event for event, hooks in (file.data.get("hooks") or {}).items() if hooks],

@@ -53,7 +53,8 @@ def check_settings(path: Path, data: dict[str, Any], keys: Collection[str] = _KE
         if key in SHARED_KEYS:
             expect(isinstance(value, dict), key, "an object, in braces")
         elif key == "effort":
-            expect(value in EFFORTS, key, f"one of {', '.join(EFFORTS)}")
+            is_effort = isinstance(value, str) and value.strip().lower() in ("", *EFFORTS)
+            expect(is_effort, key, f"one of {', '.join(EFFORTS)}")
         elif key == "contextWindow":
             expect(type(value) is int and value > 0, key, "a whole number of tokens, above zero")
         else:
