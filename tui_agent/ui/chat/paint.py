@@ -55,7 +55,8 @@ class Painter:
         ansi = widget.app.current_theme.ansi
         self._definitions = _ANSI_STYLES if ansi else _STYLES
         highlight = widget.screen.get_component_rich_style("screen--selection").bgcolor
-        self._selected = Style(reverse=True) if ansi or widget.app.no_color else Style(bgcolor=highlight)
+        selected = Style(color=self._base.rich_style.color, bgcolor=highlight)
+        self._selected = Style(reverse=True) if ansi or widget.app.no_color else selected
         self._styles: dict[str, Style] = {}
         self._strips: LRUCache[tuple[Row, int, int, tuple[int, int] | None, str], Strip] = LRUCache(512)
 
