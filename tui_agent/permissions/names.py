@@ -1,0 +1,28 @@
+"""Claude Code's tool names and ours."""
+
+# The first of Claude Code's names for a tool is the one that we write.
+_CLAUDE_NAMES = {
+    "bash": ("Bash",),
+    "read_file": ("Read",),
+    "edit_file": ("Edit", "MultiEdit"),
+    "write_file": ("Write",),
+    "grep": ("Grep",),
+    "glob": ("Glob",),
+    "todo": ("TodoWrite",),
+    "ask_user": ("AskUserQuestion",),
+    "request": ("ExitPlanMode",),
+    "task": ("Task", "Agent"),
+    "load_skill": ("Skill",),
+    "web_fetch": ("WebFetch",),
+}
+_OUR_NAMES = {name.lower(): ours for ours, theirs in _CLAUDE_NAMES.items() for name in (ours, *theirs)}
+
+
+def our_names(name: str) -> tuple[str, ...]:
+    """The tools that a name stands for, in any letter case. A name with no twin stands for itself."""
+    return (_OUR_NAMES.get(name.lower(), name.lower()),)
+
+
+def claude_name(our_name: str) -> str:
+    """What Claude Code calls one of our tools; our own name if it has no such tool."""
+    return _CLAUDE_NAMES.get(our_name, (our_name,))[0]

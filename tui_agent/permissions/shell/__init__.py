@@ -1,0 +1,1 @@
+"""Works out what shell text would do, without running it."""

@@ -1,0 +1,54 @@
+"""What shell text would do."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tui_agent.permissions.shell.words import Word
+
+How = Literal["read", "redirect", "change", "mention"]
+"""A `change` is made by a program such as `mv`; a `mention` is an argument of a program that we do not know."""
+Depth = Literal["top", "visible", "all"]
+"""How much below a folder is reached: nothing, all but hidden files, or everything."""
+
+
+@dataclass(frozen=True, slots=True)
+class Touch:
+    how: How
+    path: str | None
+    """Absolute; None if it is only known at run time."""
+    depth: Depth = "top"
+
+
+@dataclass(slots=True)
+class Command:
+    name: str
+    words: list[Word]
+    settings: list[Word]
+    """The variables set for it that could change what it does."""
+    disguises: list[str]
+    """Every text that a deny or ask rule is tried on."""
+    read_only: bool = False
+    deletes_trees: bool = False
+    elevates: bool = False
+    needs_consent: bool = True
+    """False if consent goes to another layer: to `ls` in `timeout 5 ls`, to the whole of `uv run pytest`."""
+
+    @property
+    def spellings(self) -> tuple[str, str]:
+        """The texts that an allow rule is tried on: as written, and without needless quotes."""
+        words = [*self.settings, *self.words]
+        return " ".join(word.source for word in words), " ".join(word.plain for word in words)
+
+
+@dataclass(slots=True)
+class Effects:
+    commands: list[Command] = field(default_factory=list)
+    touches: list[Touch] = field(default_factory=list)
+    doubt: str = ""
+    """Why these lists may be incomplete."""
+    refusal: str = ""
+    """Why the text may not run in any mode."""
+
+
+class TooInvolved(Exception):
+    """The text is past a limit on the work of judging it."""

@@ -1,0 +1,48 @@
+"""The gate's answer."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tui_agent.permissions.rules import Rule
+from tui_agent.protocol.rules import Action
+
+
+@dataclass(frozen=True)
+class Verdict:
+    action: Action
+    reason: str = ""
+    """One sentence: for the user if the gate asks, for the model if it denies."""
+    rules: tuple[str, ...] = ()
+    """Allow rules that would let this call and its near twins pass; empty if none could."""
+    accepts_edits: bool = False
+    """The call edits, and `acceptEdits` mode would let it pass."""
+    firm: bool = False
+    """The question comes from an ask rule or a protected file, so no hook may answer it."""
+
+
+ALLOW = Verdict("allow")
+PLAN_FIRST = Verdict(
+    "deny", "Plan mode allows only reading; keep to read-only calls, then present your plan with the request tool."
+)
+
+
+def restricted_by(rule: Rule, subject: str, advice: str = "do without it, or ask the user") -> Verdict:
+    """What a deny or ask rule says of something that it matches."""
+    if rule.written.action == "deny":
+        return Verdict("deny", f"The rule {rule.written.text} denies {subject}; {advice}.")
+    return Verdict("ask", f"The rule {rule.written.text} asks before {subject}.", firm=True)
+
+
+def strictest(verdicts: Iterable[Verdict]) -> Verdict:
+    """The verdict on a call that does all of these things."""
+    asks = []
+    for verdict in verdicts:
+        if verdict.action == "deny":
+            return verdict
+        if verdict.action == "ask":
+            asks.append(verdict)
+    if not asks:
+        return ALLOW
+    gravest = max(asks, key=lambda ask: (ask.firm, not ask.rules))
+    rules = tuple(dict.fromkeys(rule for ask in asks for rule in ask.rules)) if gravest.rules else ()
+    return Verdict("ask", gravest.reason, rules, all(ask.accepts_edits for ask in asks), gravest.firm)
