@@ -10,12 +10,14 @@ class FakeEngine:
     def __init__(self, *events):
         """`events` are delivered as soon as it runs."""
         self.ops = []
+        self.running = False
         self._batches = queue.Queue()
         self._conversation = None
         if events:
             self.deliver(*events)
 
     def run(self, deliver):
+        self.running = True
         while True:
             batch = self._batches.get()
             deliver(batch)

@@ -102,5 +102,6 @@ class User:
 async def running(*events, opening=OPENING, size=(80, 24), theme=None):
     async with AgentApp(FakeEngine(*opening, *events), theme).run_test(size=size, notifications=True) as pilot:
         user = User(pilot)
+        await user.until(lambda: user.engine.running)
         await user.receives()
         yield user

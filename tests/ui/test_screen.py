@@ -170,3 +170,21 @@ async def test_an_engine_that_does_not_stop_is_not_waited_for(monkeypatch):
     outcome = user.app.bridge.outcome
     user.engine.deliver(events.Stopped())
     assert outcome == events.Stopped("c1", "Work did not stop within 0.01 s.")
+
+
+async def test_typing_through_a_dialog_reaches_the_draft_and_answers_nothing():
+    async with running(status(state="busy")) as user:
+        await user.presses(*"ye")
+        await user.receives(ASKED)
+        await user.sees("1 waiting")
+        await user.presses(*"s 1 a", "enter")
+        await user.until(lambda: user.draft.startswith("yes 1 a"))
+        assert user.engine.ops == []
+
+
+async def test_a_fault_in_the_screen_still_stops_the_engine():
+    with pytest.raises(ZeroDivisionError):
+        async with running() as user:
+            user.app.call_later(lambda: 1 / 0)
+            await user.until(lambda: user.app.return_code == 1)
+    assert user.engine.ops == [ops.Quit()]

@@ -56,7 +56,7 @@ def test_at_work(looks_right, size, theme):
 
 
 def test_completing_a_command(looks_right):
-    assert looks_right((), ("/", "down"), "▸ /exit")
+    assert looks_right(AT_WORK[:1], ("/", "down"), "❯ /exit")
 
 
 def test_shell_command_beside_open_todos(looks_right):

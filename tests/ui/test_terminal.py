@@ -64,8 +64,9 @@ class Terminal:
 def launch(tmp_path):
     terminals = []
 
-    def start(**environment):
+    def start(typed_ahead="", **environment):
         terminals.append(terminal := Terminal(tmp_path, **environment))
+        terminal.process.send(typed_ahead)
         terminal.sees("engine is up")
         return terminal
 
@@ -76,12 +77,12 @@ def launch(tmp_path):
 
 @pytest.mark.parametrize("size", [1, 3, 4096])
 def test_input_is_the_same_however_it_is_cut(size):
-    data = f"{KITTY_CJK}\x1b[200~a\x1b[31m\r森\x1b\x1b[201~\x1b[13;2u\x1b[A".encode() + b"\xff\x1b"
+    data = f"{KITTY_CJK}\x1b[200~a\x1b[31m\r森\x1b\x1b[201~\x1b[13;2u\x1b\r\x1b[A".encode() + b"\xff\x1b"
     decoder = InputDecoder()
     found = [event for start in range(0, len(data), size) for event in decoder.feed(data[start : start + size])]
     found += decoder.pause()
     names = [event.text if isinstance(event, Paste) else event.key for event in found]
-    assert names == [*CJK, "a\x1b[31m\r森\x1b", "shift+enter", "up", "replacement_character", "escape"]
+    assert names == [*CJK, "a\x1b[31m\r森\x1b", "shift+enter", "alt+enter", "up", "replacement_character", "escape"]
 
 
 def test_input_method_text_shift_enter_and_a_coloured_paste_arrive_whole_without_colour(launch):
@@ -115,6 +116,12 @@ def test_a_missing_editor_is_a_toast_and_sigterm_stops_the_engine(launch):
     terminal.process.expect(pexpect.EOF)
     assert "\x1b[?1049l" in terminal.process.before
     assert terminal.record() == f"[{CLEAN_END}"
+
+
+def test_typing_before_the_first_frame_is_kept(launch):
+    terminal = launch(typed_ahead="fix the build")
+    terminal.sees("> fix the build")
+    assert terminal.quit() == f"[{CLEAN_END}"
 
 
 def test_a_closed_terminal_stops_the_engine(launch):

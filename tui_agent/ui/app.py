@@ -45,7 +45,10 @@ class AgentApp(App[None], inherit_bindings=False):
         return self._main
 
     def on_ready(self) -> None:
-        # Only now, after the first frame: the engine's imports would compete with it for the interpreter.
+        self.call_after_refresh(self._start_engine)
+
+    def _start_engine(self) -> None:
+        # Only after the first frame: the engine's imports would compete with it for the interpreter.
         self._painted()
         self.bridge.start(self)
         if self._wanted_theme not in THEMES:

@@ -43,14 +43,10 @@ class Command:
     run: Callable[[CommandHost, str], None]
 
 
-def _columns(rows: tuple[tuple[str, str], ...]) -> str:
-    width = max(len(name) for name, _ in rows)
-    return "\n".join(f"{name:<{width}}  {meaning}" for name, meaning in rows)
-
-
 def _help(host: CommandHost, _argument: str) -> None:
-    commands = tuple((f"/{info.name}", info.description) for info in host.commands)
-    host.present(Page("Keys and commands", f"{_columns(KEYS)}\n\n{_columns(commands)}"))
+    rows = [*KEYS, ("", ""), *((f"/{info.name}", info.description) for info in host.commands)]
+    width = max(len(name) for name, _ in rows)
+    host.present(Page("Keys and commands", "\n".join(f"{name:<{width}}  {meaning}" for name, meaning in rows)))
 
 
 def _theme(host: CommandHost, name: str) -> None:

@@ -13,7 +13,8 @@ from typing import ParamSpec, TypeVar
 from tui_agent.protocol.events import Stopped
 from tui_agent.protocol.handle import EngineHandle
 
-_TEXTUAL_SETTINGS = {"ESCDELAY": "15", "TEXTUAL_ANIMATIONS": "none"}
+# A key is echoed at the next frame. Frames are drawn only when something has changed, so a high rate costs little.
+_TEXTUAL_SETTINGS = {"ESCDELAY": "15", "TEXTUAL_FPS": "240", "TEXTUAL_ANIMATIONS": "none"}
 
 P = ParamSpec("P")
 T = TypeVar("T")

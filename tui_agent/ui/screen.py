@@ -23,16 +23,19 @@ from tui_agent.ui.panels.todos import TodoPanel, TodoSummary
 from tui_agent.ui.state import TranscriptEvent
 
 WIDE_COLUMNS = 110
+CHAT_FRAME_SECONDS = 0.04
 DOUBLE_ESCAPE_SECONDS = 0.8
 DOUBLE_CANCEL_SECONDS = 2.0
 
 
 class MainScreen(Screen[None]):
     AUTO_FOCUS = "DraftEditor"
+    VERTICAL_BREAKPOINTS = [(0, "short"), (30, "tall")]  # noqa: RUF012
     DEFAULT_CSS = """
     MainScreen {
         background: $background;
         #body { height: 1fr; }
+        &.tall #body { padding-top: 1; }
         #column { width: 1fr; }
     }
     """
@@ -62,6 +65,7 @@ class MainScreen(Screen[None]):
         """The user's choice by key; until they make one, the width decides."""
         self._idle_escape_at = -DOUBLE_ESCAPE_SECONDS
         self._quit_window: Timer | None = None
+        self._chat_resting = self._chat_stale = False
 
     def compose(self) -> ComposeResult:
         yield TitleLine()
@@ -88,7 +92,7 @@ class MainScreen(Screen[None]):
         for event in events:
             self._controller.handle(event)
         if any(isinstance(event, TranscriptEvent) and event.agent == self._state.shown_id for event in events):
-            self._chat.sync()
+            self._sync_chat()
         self._show()
 
     def claim_typing(self, event: input_events.Key | input_events.Paste) -> None:
@@ -158,6 +162,19 @@ class MainScreen(Screen[None]):
     def action_toggle_todos(self) -> None:
         self._todos_wanted = not self._todos.display
         self._place_todos()
+
+    def _sync_chat(self) -> None:
+        """The first change shows at once; a run of changes is then drawn at a pace that leaves time for keys."""
+        self._chat_stale = self._chat_resting
+        if not self._chat_resting:
+            self._chat_resting = True
+            self._chat.sync()
+            self.set_timer(CHAT_FRAME_SECONDS, self._wake_chat)
+
+    def _wake_chat(self) -> None:
+        self._chat_resting = False
+        if self._chat_stale:
+            self._sync_chat()
 
     def _show(self) -> None:
         if (transcript := self._state.shown.transcript) is not self._chat.transcript:

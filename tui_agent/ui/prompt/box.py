@@ -54,8 +54,7 @@ class Prompt(Panel):
         self.editor = DraftEditor(self._take_key, self._paste, self._complete)
         self.commands = _with_ours(())
         self._popup = CompletionPopup()
-        self._sign = Static(">", id="sign")
-        self._frame = Horizontal(self._sign, self.editor, id="frame")
+        self._frame = Horizontal(Static(">", id="sign"), self.editor, id="frame")
         self._history = History()
         self._pastes = Pastes()
         self._token: Token | None = None
@@ -117,8 +116,7 @@ class Prompt(Panel):
         shell = self._pastes.expand(self.editor.document[0]).startswith("!")
         if shell != self._frame.has_class("shell"):
             self._frame.set_class(shell, "shell")
-            self._frame.border_title = "shell command" if shell else ""
-            self._sign.update("$" if shell else ">", layout=False)
+            self._frame.border_title = " shell command " if shell else ""
 
     def _take_key(self, key: str) -> bool:
         self._host.note_key()
@@ -130,8 +128,9 @@ class Prompt(Panel):
 
     def _insert(self, text: str) -> None:
         self._close_popup()
+        text = clean(text)
         if self._fits(len(self.text) + len(text), "Nothing was pasted"):
-            self.editor.type(self._pastes.fold(clean(text)))
+            self.editor.type(self._pastes.fold(text))
 
     def _fits(self, length: int, consequence: str) -> bool:
         if length > MAX_PROMPT_CHARS:

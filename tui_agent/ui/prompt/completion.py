@@ -102,7 +102,7 @@ class CompletionPopup(Widget):
         for index, item in enumerate(self._completions[first : first + MAX_ROWS], first):
             chosen = index == self._index
             row = Content.assemble(
-                " ▸ " if chosen else "   ",
+                " ❯ " if chosen else "   ",
                 labels[index].truncate(column, ellipsis=True, pad=True).stylize("bold $text-primary" if chosen else ""),
                 (f"  {one_line(item.detail)}", "" if chosen else "$text-muted"),
             ).truncate(width, ellipsis=True, pad=True)

@@ -18,6 +18,7 @@ class DraftEditor(TextArea):
         padding: 0;
         background: $background;
         scrollbar-size-vertical: 1;
+        &:light .text-area--cursor {{ color: $background; background: $foreground; }}
         & .text-area--placeholder {{ color: $text-muted; }}
     }}
     """
