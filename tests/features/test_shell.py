@@ -1,5 +1,7 @@
+import psutil
 import pytest
 
+from tests.support.scripted_server import call
 from tui_agent.agent.tool import ToolError
 from tui_agent.features.shell import Bash, BashArguments, run_command
 from tui_agent.workspace.spawner import Spawner
@@ -72,3 +74,13 @@ async def test_a_huge_output_names_its_log(bash, tmp_path):
 @pytest.mark.parametrize(("command", "expected"), [("ls | wc -l", True), ("touch a", False), ("cd src && ls", False)])
 def test_only_commands_that_change_nothing_run_together(command, expected):
     assert Bash(Spawner()).runs_alongside(BashArguments(command=command)) is expected
+
+
+async def test_esc_ends_a_command_and_keeps_its_live_output(launch, model):
+    session = await launch(mode="bypassPermissions")
+    model.script(call("bash", command="echo $$; sleep 300"))
+    session.submit("go")
+    shell = psutil.Process(int(await session.until(lambda: session.rows and session.rows[0].text)))
+    await session.interrupt()
+    assert (session.rows[0].outcome, session.rows[0].text) == ("interrupted", f"{shell.pid}\n")
+    await session.until(lambda: not shell.is_running())

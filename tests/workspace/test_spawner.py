@@ -6,6 +6,7 @@ import sys
 import psutil
 import pytest
 
+from tests.support.session import until
 from tui_agent.workspace import output, watchdog
 from tui_agent.workspace.spawner import Spawner
 
@@ -21,12 +22,6 @@ def is_alive(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
-
-
-async def until(condition):
-    async with asyncio.timeout(20):
-        while not condition():
-            await asyncio.sleep(0.01)
 
 
 @pytest.fixture
