@@ -8,6 +8,7 @@ import select
 import shlex
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import NoReturn, get_args
@@ -37,8 +38,11 @@ def main() -> NoReturn:
         code = 1
     except KeyboardInterrupt:
         code = 130
-    except BrokenPipeError:
-        code = 141
+    except OSError as error:
+        # Most likely the reader or the terminal has gone, and then nobody hears this either.
+        with suppress(OSError):
+            print(f"tui-agent: {error}", file=sys.stderr)
+        code = 1
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
@@ -78,11 +82,11 @@ def _run(argv: Sequence[str]) -> int:
     from tui_agent.ui.launch import run_app
 
     stopped = run_app(engine, load_settings(options, project.root, trusted=False).theme)
-    if stopped.error:
-        raise UserError(stopped.error)
     if stopped.conversation:
         place = f" -C {shlex.quote(str(folder))}" if args.folder != "." else ""
         print(f"Resume with: tui-agent{place} -r {stopped.conversation}")
+    if stopped.error:
+        raise UserError(stopped.error)
     return 0
 
 

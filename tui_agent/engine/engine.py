@@ -92,7 +92,7 @@ class Engine:
         setup, services = self._setup, self._services
         await settle_trust(setup, self._decisions, self._emit)
         services.provider = AnthropicProvider(setup.connection)
-        services.context_window = setup.options.context_window or setup.settings.context_window
+        services.context_window = setup.settings.context_window
         services.features = build_features(self._spawner)
         self._settings_commands = SettingsCommands(setup)
         self._conversation_commands = ConversationCommands(self._conversations, lambda: self.session, self._switch)

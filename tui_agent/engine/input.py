@@ -9,6 +9,7 @@ from tui_agent.agent.calls import run_for_user
 from tui_agent.agent.feature import Command
 from tui_agent.engine.session import Session
 from tui_agent.engine.setup import Setup
+from tui_agent.features.shell import MAX_SECONDS
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.events import ConnectNeeded, DraftOffered
 from tui_agent.protocol.menus import CommandInfo
@@ -72,7 +73,8 @@ class InputRouter:
         lead, command = session.lead, typed[1:].strip()
         intro = f"The user ran this command themselves:\n$ {command}"
         session.touch(lead.status.title or typed)
-        session.runner.run_errand(typed, lambda: run_for_user(lead, "bash", {"command": command}, intro))
+        arguments = {"command": command, "timeout": MAX_SECONDS}
+        session.runner.run_errand(typed, lambda: run_for_user(lead, "bash", arguments, intro))
 
     def _send_prompt(self, session: Session, text: str) -> None:
         lead = session.lead

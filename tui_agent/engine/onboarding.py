@@ -58,7 +58,7 @@ async def connect(op: Connect, setup: Setup, lead: Agent) -> None:
     """Saves a connection, and switches to it, only once the model has answered over it."""
     model = op.model.strip() or lead.model
     try:
-        connection = Connection(api_key=op.key.strip() or None, auth_token=None, base_url=op.base_url.strip() or None)
+        connection = Connection(api_key=op.key, base_url=op.base_url)
         if not connection.is_set:
             raise UserError("Enter a key, or the URL of a server that needs none.")
         provider = AnthropicProvider(connection)

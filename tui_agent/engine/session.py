@@ -63,8 +63,8 @@ class Session:
         return Profile(
             "lead",
             self._setup.model,
-            options.mode or settings.mode or "auto",
-            options.effort or settings.effort,
+            settings.mode,
+            settings.effort,
             options.max_turns,
             lambda tool: wanted is None or tool in wanted,
         )

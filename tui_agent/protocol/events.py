@@ -1,4 +1,4 @@
-"""What the engine tells a front end. An event with an `agent` names it by id; a front end ignores what it cannot use."""
+"""What the engine tells a front end. An event with an `agent` names it by id. Front ends may ignore any."""
 
 from dataclasses import dataclass
 from typing import Literal

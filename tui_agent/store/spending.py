@@ -34,7 +34,8 @@ class Spending:
         rows = self._store.execute(
             """SELECT model, sum(input), sum(output), sum(cache_read), sum(cache_write),
                       CASE WHEN count(cost) = count(*) THEN sum(cost) END
-               FROM spending WHERE agent IN (SELECT id FROM agents WHERE id = ?1 OR conversation = ?1) GROUP BY model""",
+               FROM spending WHERE agent IN (SELECT id FROM agents WHERE id = ?1 OR conversation = ?1)
+               GROUP BY model""",
             agent,
         )
         return [ModelSpending(model, Usage(*tokens), cost) for model, *tokens, cost in rows]

@@ -28,7 +28,7 @@ class ConversationCommands:
             Command(CommandInfo("new", "Start a new conversation; this one stays saved"), self.new),
             Command(CommandInfo("clear", "The same as /new"), self.new),
             Command(CommandInfo("resume", "Open an earlier conversation", "[id]"), self.resume),
-            Command(CommandInfo("rename", "Give this conversation a title", "title"), self.rename),
+            Command(CommandInfo("rename", "Give this conversation a title", "<title>"), self.rename),
             Command(CommandInfo("rewind", "Go back to an earlier prompt"), self.rewind),
         ]
 

@@ -1,0 +1,52 @@
+import os
+import subprocess
+
+import pytest
+
+from tests.support.scripted_server import ScriptedServer
+
+KEPT_VARIABLES = ("PATH", "TMPDIR", "PYTEST_", "TEXTUAL_SNAPSHOT_", "PYTHONDONTWRITEBYTECODE")
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(tmp_path_factory, monkeypatch):
+    """No test sees this machine's keys, settings or git configuration."""
+    for name in [name for name in os.environ if not name.startswith(KEPT_VARIABLES)]:
+        monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("home").resolve()
+    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
+    for name, value in {"HOME": home, "LANG": "C.UTF-8", "TERM": "xterm-256color", "GIT_CONFIG_NOSYSTEM": 1}.items():
+        monkeypatch.setenv(name, str(value))
+
+
+@pytest.fixture
+def model():
+    """The scripted model. Every test that uses it also checks that each request was valid."""
+    with ScriptedServer() as server:
+        yield server
+    assert server.violations == []
+
+
+@pytest.fixture
+def repo(tmp_path):
+    folder = tmp_path.resolve() / "repo"
+    folder.mkdir()
+    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    return folder
+
+
+@pytest.fixture
+async def launch(model, repo):
+    """`await launch(**options)` starts a real engine in `repo`, talking to `model`."""
+    from tests.support.session import Session
+
+    sessions = []
+
+    async def start(**options):
+        sessions.append(session := Session(model, **{"folder": repo, **options}))
+        await session.started()
+        return session
+
+    yield start
+    for session in sessions:
+        await session.quit()

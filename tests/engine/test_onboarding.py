@@ -1,0 +1,56 @@
+import json
+
+import pytest
+
+from tests.support.scripted_server import call
+from tui_agent.config.folders import config_dir
+from tui_agent.engine.onboarding import LEAVE_OUT, TRUST
+from tui_agent.protocol import events, ops
+from tui_agent.protocol.errors import UserError
+
+
+@pytest.fixture
+def generous_repo(repo):
+    (repo / ".claude").mkdir()
+    (repo / ".claude/settings.json").write_text(json.dumps({"permissions": {"allow": ["Bash(touch *)"]}}))
+    return repo
+
+
+async def test_trust_is_asked_for_once_and_then_its_rules_apply(launch, model, generous_repo):
+    session = await launch()
+    assert "Bash(touch *)" in (await session.answer("yes", TRUST)).detail
+    model.script(call("bash", command="touch x"), "Done.")
+    await (await launch()).say("go")
+    assert (generous_repo / "x").exists()
+
+
+async def test_without_trust_its_rules_do_not_apply(launch, model, generous_repo):
+    session = await launch()
+    await session.answer("yes", LEAVE_OUT)
+    await session.started()
+    model.script(call("bash", command="touch x"))
+    session.submit("go")
+    assert (await session.asked()).ask.subject == "touch x"
+
+
+async def test_a_key_is_saved_only_once_it_has_worked(launch, model):
+    session = await launch(environment={})
+    await session.until(lambda: session.heard(events.ConnectNeeded))
+    credentials = config_dir() / "credentials.json"
+
+    session.send(ops.Connect("wrong-key", model.url, ""))
+    [refused] = await session.until(lambda: session.heard(events.ConnectTried))
+    assert "key" in refused.error
+    assert not credentials.exists()
+
+    model.script("Hi", "Works.", "Still works.")
+    session.send(ops.Connect(model.key, model.url, ""))
+    await session.until(lambda: events.ConnectTried(None) in session.events)
+    assert credentials.stat().st_mode & 0o777 == 0o600
+    assert (await session.say("go")).text == "Works."
+    assert (await (await launch(environment={})).say("go")).text == "Still works."
+
+
+async def test_a_budget_that_could_not_be_kept_is_refused(launch):
+    with pytest.raises(UserError, match="price of mystery is unknown"):
+        await launch(model="mystery", max_budget_usd=1)

@@ -1,0 +1,71 @@
+"""Runs the installed `tui-agent`: in a pipe, or in a real pty behind a terminal emulator."""
+
+import os
+import subprocess
+import sysconfig
+import time
+from pathlib import Path
+
+import pexpect
+import pyte
+
+PROGRAM = str(Path(sysconfig.get_path("scripts")) / "tui-agent")
+PATIENCE_SECONDS = 60
+
+
+def environment(model):
+    return {**os.environ, "ANTHROPIC_API_KEY": model.key, "ANTHROPIC_BASE_URL": model.url}
+
+
+def run(model, folder, *arguments, input="", env=None):
+    env = {**environment(model), **(env or {})}
+    return subprocess.run([PROGRAM, *arguments], cwd=folder, env=env, input=input, capture_output=True, text=True)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+    return value
+
+
+class Terminal:
+    def __init__(self, model, folder, *arguments, size=(24, 80)):
+        self._screen = pyte.Screen(size[1], size[0])
+        self._stream = pyte.ByteStream(self._screen)
+        self.output = b""
+        self.child = pexpect.spawn(PROGRAM, list(arguments), cwd=folder, env=environment(model), dimensions=size)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.child.close(force=True)
+
+    @property
+    def text(self):
+        return "\n".join(self._screen.display)
+
+    def expect(self, *texts):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not all(text in self.text for text in texts):
+            assert time.monotonic() < deadline and self._read(), f"{texts} never appeared in:\n{self.text}"
+
+    def send(self, keys):
+        self.child.send(keys)
+
+    def wait_for_exit(self):
+        wait_for(lambda: not self._read())
+        return self.child.wait()
+
+    def _read(self):
+        try:
+            data = self.child.read_nonblocking(65536, timeout=0.05)
+        except pexpect.TIMEOUT:
+            return True
+        except pexpect.EOF:
+            return False
+        self.output += data
+        self._stream.feed(data)
+        return True
