@@ -1,7 +1,6 @@
 """The command line. Everything heavy is imported late, and only by the front end that needs it."""
 
 import argparse
-import json
 import math
 import os
 import select
@@ -9,7 +8,6 @@ import shlex
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import NoReturn, get_args
 
@@ -19,10 +17,12 @@ from tui_agent.models.catalog import EFFORTS
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.ops import MAX_PROMPT_CHARS
 from tui_agent.protocol.status import Mode
-from tui_agent.workspace.project import Project, find_project
+from tui_agent.workspace.project import find_project
 
 _MODES = {mode.casefold(): mode for mode in get_args(Mode)} | {"default": "manual"}
 _PIPE_HINT_SECONDS = 3
+_SUBCOMMANDS = {"sessions": 0, "undo": 0}
+"""With the number of words that each takes. Any other words are a prompt."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -63,8 +63,10 @@ def _run(argv: Sequence[str]) -> int:
     except OSError as error:
         parser.error(f"cannot work in {args.folder}: {error.strerror}")
     project = find_project(folder)
-    if args.prompt == ["sessions"] and not args.print:
-        return _list_sessions(project, args.json)
+    if args.prompt and not args.print and len(args.prompt[1:]) == _SUBCOMMANDS.get(args.prompt[0]):
+        from tui_agent.subcommands import run_subcommand
+
+        return run_subcommand(args.prompt, project, Options(folder, headless=True, trust=args.trust), args.json)
     options = _options(parser, args, folder)
 
     from tui_agent.config.connection import take_environment
@@ -195,24 +197,3 @@ def _piped_input() -> str:
     if "\0" in text:
         raise UserError("The piped input is binary, or text that is not UTF-8.")
     return text
-
-
-def _list_sessions(project: Project, as_json: bool) -> int:
-    from tui_agent.engine.folders import project_state_dir
-    from tui_agent.store.conversations import Conversations
-    from tui_agent.store.database import Store
-
-    def when(moment: float) -> str:
-        return datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")
-
-    store = Store(project_state_dir(project))
-    if store.set_aside:
-        print(f"tui-agent: the store was damaged, and was moved to {store.set_aside}.", file=sys.stderr)
-    rows = [
-        {"id": each.id, "title": each.title, "created": when(each.created), "updated": when(each.updated)}
-        for each in Conversations(store).newest_first()
-    ]
-    store.close()
-    lines = [f"{row['id']}  {row['updated'][:16].replace('T', ' ')}  {row['title']}" for row in rows]
-    print(json.dumps(rows, indent=2) if as_json else "\n".join(lines) or "This project has no conversations yet.")
-    return 0

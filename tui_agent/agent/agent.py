@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
-from tui_agent.models.catalog import describe
 from tui_agent.protocol.decisions import Answer, Ask
 from tui_agent.protocol.events import Event, StatusChanged
 from tui_agent.protocol.status import AgentStatus, Mode
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from tui_agent.agent.feature import Feature
     from tui_agent.agent.recovery import Patience
     from tui_agent.agent.tool import AnyTool
+    from tui_agent.agent.windows import Windows
     from tui_agent.models.provider import Provider
     from tui_agent.permissions.gate import Gate
     from tui_agent.store.database import Store
@@ -44,6 +44,7 @@ class User(Protocol):
 class Services:
     store: Store
     spending: Spending
+    windows: Windows
     gate: Gate
     user: User
     provider: Provider
@@ -51,8 +52,6 @@ class Services:
     emit: Callable[[Event], None]
     features: Sequence[Feature] = ()
     max_budget_usd: float | None = None
-    context_window: int | None = None
-    """The user's figure, in place of the model table's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +65,10 @@ class Profile:
     max_rounds: int | None = None
     """For each turn."""
     may_use: Callable[[str], bool] = field(default=lambda tool: True)
+    parent: Agent | None = None
+    """Set on a subagent, which works inside one call of its parent's and follows the parent's mode."""
+    instructions: str = ""
+    """Its role, for the system prompt."""
 
 
 class Agent:
@@ -88,7 +91,8 @@ class Agent:
 
     @property
     def mode(self) -> Mode:
-        return self.status.mode
+        parent = self.profile.parent
+        return parent.mode if parent and self.profile.mode != "plan" else self.status.mode
 
     @property
     def model(self) -> str:
@@ -96,7 +100,7 @@ class Agent:
 
     @property
     def window(self) -> int:
-        return self.services.context_window or describe(self.model).window
+        return self.services.windows.of(self.model)
 
     @cached_property
     def tools(self) -> dict[str, AnyTool]:
@@ -108,9 +112,11 @@ class Agent:
         }
 
     def set_mode(self, mode: Mode) -> None:
+        if self.profile.parent:
+            return self.profile.parent.set_mode(mode)
         self.state.set("mode", mode)
         self.report(mode=mode)
-        self.services.user.reconsider()
+        return self.services.user.reconsider()
 
     def report(self, **changes: Any) -> None:
         """Change fields of the status, and tell the screen."""

@@ -29,6 +29,10 @@ async def obtain_consent(
 
     verdict = judge()
     if verdict.action == "ask":
+        for feature in agent.services.features:
+            await feature.before_asking(agent, proposal)
+        verdict = judge()
+    if verdict.action == "ask":
         diff = await tool.preview(args, agent)
         on_wait()
         ask = PermissionAsk(

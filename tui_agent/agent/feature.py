@@ -64,6 +64,9 @@ class Feature:
     async def before_tool(self, agent: Agent, proposal: Proposal) -> None:
         """Raise `ToolDenied` to stop the call."""
 
+    async def before_asking(self, agent: Agent, proposal: Proposal) -> None:
+        """The gate is about to ask the user. A guard can still advise `allow`, or raise `ToolDenied`."""
+
     async def after_tool(self, agent: Agent, proposal: Proposal, output: ToolOutput) -> ToolOutput:
         """Called for every call that ran, failed ones too."""
         return output
@@ -85,6 +88,19 @@ class Feature:
 
     async def on_turn_end(self, agent: Agent) -> None:
         """Called after a failure or Esc too."""
+
+    async def make_room(self, agent: Agent) -> bool:
+        """The server found the prompt too long. Return True after shortening the history, to have it sent again."""
+        return False
+
+    async def before_compaction(self, agent: Agent, trigger: Literal["manual", "auto"]) -> None:
+        """Raise `UserError` to prevent it."""
+
+    def carry_over(self, agent: Agent) -> str | None:
+        """Live state that a summary must not be trusted with. It goes into the new epoch word for word."""
+        return None
+
+    async def after_compaction(self, agent: Agent) -> None: ...
 
     def on_history_cut(self, agent: Agent) -> None:
         """The model has lost part of its history: whatever it was told once must be told again."""

@@ -28,7 +28,9 @@ that they asked for works.
 
 
 def build_prompt(agent: Agent) -> Prompt:
-    sections = [HABITS, *filter(None, (feature.prompt_section(agent) for feature in agent.services.features))]
+    role = Section("Role", agent.profile.instructions) if agent.profile.instructions.strip() else None
+    offered = (feature.prompt_section(agent) for feature in agent.services.features)
+    sections = [section for section in (HABITS, *offered, role) if section]
     return Prompt(
         tuple((section.title, valid_unicode(section.text)) for section in sections),
         tuple(spec_of(tool) for tool in agent.tools.values()),

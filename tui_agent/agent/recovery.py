@@ -23,6 +23,7 @@ RETRIES = {
     Failure.OFFLINE: (4, "Cannot reach the server"),
 }
 LONGEST_UNATTENDED_WAIT = 600.0
+MAX_SHORTENINGS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,14 +42,24 @@ def request_for(agent: Agent) -> Request:
 
 async def next_reply(agent: Agent, view: StreamView) -> Completion:
     """The model's next message, streamed to `view`. Mends the history if that is what the server objects to."""
-    try:
-        return await complete(agent, request_for, view)
-    except ModelError as error:
-        if error.failure is Failure.TOO_LONG:
-            raise TurnStopped(
-                f"{error} Press Esc twice to go back to an earlier prompt, or start afresh with /clear."
-            ) from error
-        raise TurnStopped(str(error)) from error
+    shortened = 0
+    while True:
+        try:
+            return await complete(agent, request_for, view)
+        except ModelError as error:
+            if error.failure is not Failure.TOO_LONG:
+                raise TurnStopped(str(error)) from error
+            if shortened == MAX_SHORTENINGS or not await _make_room(agent):
+                way_out = "Press Esc twice to go back to an earlier prompt, or start afresh with /clear."
+                raise TurnStopped(f"{error} {way_out}") from error
+            shortened += 1
+
+
+async def _make_room(agent: Agent) -> bool:
+    for feature in agent.services.features:
+        if await feature.make_room(agent):
+            return True
+    return False
 
 
 async def complete(agent: Agent, build: Callable[[Agent], Request], view: StreamView | None = None) -> Completion:
@@ -60,6 +71,8 @@ async def complete(agent: Agent, build: Callable[[Agent], Request], view: Stream
         except ModelError as error:
             if view:
                 view.discard()
+            if error.window:
+                agent.services.windows.learn(agent.model, error.window)
             failures[error.failure] += 1
             if error.failure is Failure.BOUND_THINKING and failures[error.failure] == 1:
                 agent.history.start_epoch(current_prompt(agent), without_thinking(agent.history.messages))

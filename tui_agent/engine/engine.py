@@ -8,8 +8,11 @@ from typing import Any, assert_never
 from tui_agent.agent.agent import Services
 from tui_agent.agent.feature import OpenSource
 from tui_agent.agent.recovery import Patience
+from tui_agent.agent.surroundings import Surroundings
+from tui_agent.agent.windows import Windows
 from tui_agent.config.saving import save_user_setting
 from tui_agent.engine.commands.conversation import ConversationCommands
+from tui_agent.engine.commands.rewind import RewindCommand
 from tui_agent.engine.commands.settings import SettingsCommands
 from tui_agent.engine.commands.sharing import sharing_commands
 from tui_agent.engine.decisions import Decisions
@@ -19,6 +22,7 @@ from tui_agent.engine.onboarding import check_flags, connect, settle_trust
 from tui_agent.engine.session import Session
 from tui_agent.engine.setup import Setup
 from tui_agent.engine.wiring import build_features
+from tui_agent.features.undo import Undo
 from tui_agent.models.anthropic import AnthropicProvider
 from tui_agent.protocol import events, ops
 from tui_agent.protocol.errors import UserError
@@ -42,6 +46,7 @@ class Engine:
         self._services = Services(
             store,
             Spending(store),
+            Windows(store),
             setup.gate,
             self._decisions,
             AnthropicProvider(setup.connection),
@@ -92,11 +97,28 @@ class Engine:
         setup, services = self._setup, self._services
         await settle_trust(setup, self._decisions, self._emit)
         services.provider = AnthropicProvider(setup.connection)
-        services.context_window = setup.settings.context_window
-        services.features = build_features(self._spawner)
+        services.windows.server, services.windows.configured = setup.connection.url, setup.settings.context_window
+        surroundings = Surroundings(
+            setup.project,
+            setup.options,
+            setup.state_dir,
+            self._store,
+            self._spawner,
+            lambda: setup.settings,
+            lambda: setup.trusted,
+            self._emit,
+        )
+        undo = Undo(surroundings)
+        services.features = build_features(surroundings, undo)
+        self._rewind = RewindCommand(undo, lambda agent: self.session.runner.is_busy)
         self._settings_commands = SettingsCommands(setup)
         self._conversation_commands = ConversationCommands(self._conversations, lambda: self.session, self._switch)
-        commands = [*self._conversation_commands.table(), *self._settings_commands.table(), *sharing_commands()]
+        commands = [
+            *self._conversation_commands.table(),
+            *self._settings_commands.table(),
+            *self._rewind.table(),
+            *sharing_commands(),
+        ]
         self._input = InputRouter(setup, services, commands)
         await self._switch(resume := self._first_conversation(), "resume" if resume else "startup")
         lead = self.session.lead
@@ -142,7 +164,7 @@ class Engine:
             case ops.CycleMode():
                 self._settings_commands.cycle_mode(session.lead)
             case ops.Rewind():
-                await self._conversation_commands.rewind(session.lead, "")
+                await self._rewind.rewind(session.lead, "")
             case ops.LoadTranscript(agent, before):
                 self._emit(Transcript(self._store, agent, self._emit).page(before))
             case ops.MatchFiles(_, query):

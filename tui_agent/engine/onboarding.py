@@ -6,7 +6,6 @@ from collections.abc import Callable
 from tui_agent.agent.agent import Agent
 from tui_agent.config.connection import Connection, save_connection
 from tui_agent.config.saving import save_user_setting
-from tui_agent.config.trust import trust
 from tui_agent.engine.decisions import Decisions
 from tui_agent.engine.faults import explain
 from tui_agent.engine.setup import Setup
@@ -36,9 +35,7 @@ async def settle_trust(setup: Setup, decisions: Decisions, emit: Callable[[Event
     if answer is None:
         emit(Toast(f"This folder is not trusted (see --trust). Left out: {'; '.join(withheld)}", "warning"))
     elif answer.text == TRUST:
-        trust(root)
-        setup.trusted = True
-        setup.reload()
+        setup.trust_folder()
 
 
 def check_flags(setup: Setup, lead: Agent) -> None:
@@ -80,5 +77,6 @@ async def connect(op: Connect, setup: Setup, lead: Agent) -> None:
         lead.transcript.flash("Saved. A flag, variable or .env will still win at the next launch.", "warning")
     setup.connection, setup.model = connection, model
     lead.services.provider = AnthropicProvider(connection)
+    lead.services.windows.server = connection.url
     lead.report(model=model)
     return lead.emit(ConnectTried(None))

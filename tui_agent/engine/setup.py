@@ -8,7 +8,7 @@ from tui_agent.config.folders import config_dir, state_dir
 from tui_agent.config.options import Options
 from tui_agent.config.saving import save_allow_rules
 from tui_agent.config.settings import load_settings
-from tui_agent.config.trust import is_trusted
+from tui_agent.config.trust import is_trusted, trust
 from tui_agent.engine.folders import project_state_dir
 from tui_agent.models.catalog import DEFAULT_MODEL
 from tui_agent.permissions.gate import Gate
@@ -41,6 +41,11 @@ class Setup:
         self.gate.load(self.rules, self.settings.extra_folders)
         self.connection, model = resolve(self.options, self._environment, self.settings, root, self.trusted)
         self.model = model or DEFAULT_MODEL
+
+    def trust_folder(self) -> None:
+        trust(self.project.root)
+        self.trusted = True
+        self.reload()
 
     def allow(self, rules: Sequence[str]) -> str | None:
         """The rules apply at once. If they cannot be saved they hold for this run, and the reason is returned."""

@@ -1,14 +1,35 @@
-"""Which features exist, and what each is handed."""
+"""Which features exist, in which order they are called, and what each is handed."""
 
 from tui_agent.agent.feature import Feature
+from tui_agent.agent.surroundings import Surroundings
+from tui_agent.features.compaction import Compaction
 from tui_agent.features.files import Files
+from tui_agent.features.hooks import Hooks
+from tui_agent.features.instructions import Instructions
+from tui_agent.features.memory import Memory
 from tui_agent.features.mentions import Mentions
 from tui_agent.features.shell import Shell
 from tui_agent.features.situation import Situation
+from tui_agent.features.skills import Skills
 from tui_agent.features.talk import Talk
 from tui_agent.features.todos import Todos
-from tui_agent.workspace.spawner import Spawner
+from tui_agent.features.undo import Undo
 
 
-def build_features(spawner: Spawner) -> list[Feature]:
-    return [Files(), Shell(spawner), Todos(), Talk(), Mentions(), Situation()]
+def build_features(surroundings: Surroundings, undo: Undo) -> list[Feature]:
+    return [
+        # First, so that the features below say again, in the same round, what a compaction dropped.
+        Compaction(surroundings),
+        undo,
+        # Before the features that act on a prompt or a call, as a hook may refuse or rewrite it.
+        Hooks(surroundings),
+        Files(),
+        Shell(surroundings.spawner),
+        Todos(),
+        Talk(),
+        Skills(surroundings),
+        Instructions(surroundings),
+        Memory(surroundings),
+        Mentions(),
+        Situation(),
+    ]

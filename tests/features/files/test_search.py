@@ -32,9 +32,8 @@ async def grep(workspace, pattern, path=".", glob=""):
 async def test_grep_covers_hidden_files_but_not_git_ignored_or_secret_ones(workspace, monkeypatch):
     (workspace.root / "config").write_text("--invert-match\n")
     monkeypatch.setenv("RIPGREP_CONFIG_PATH", str(workspace.root / "config"))
-    *hits, note = await grep(workspace, "--needle$")
+    hits = await grep(workspace, "--needle$")
     assert hits == [f"{name}:2:--needle" for name in ("-n", ".ci/run", "a.py", "src/b.py", "src/deep/c.ts")]
-    assert note.startswith("[1 file left out")
 
 
 @pytest.mark.parametrize(

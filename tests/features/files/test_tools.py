@@ -66,5 +66,5 @@ async def test_a_search_leaves_secrets_out(launch, model, repo):
     model.script([call("grep", pattern="TOKEN"), call("glob", pattern="*.py"), call("grep", pattern="\0")], "Done.")
     await session.say("go")
     found, listed, refused = (row.text for row in session.rows)
-    assert found.startswith("app.py:1:TOKEN = load()\n[1 file left out")
+    assert found == "app.py:1:TOKEN = load()"
     assert listed == "app.py" and "NUL" in refused

@@ -1,4 +1,4 @@
-"""Commands that start, name, resume and rewind conversations."""
+"""Commands that start, name and resume conversations."""
 
 from collections.abc import Awaitable, Callable
 from datetime import datetime
@@ -7,7 +7,7 @@ from tui_agent.agent.agent import Agent
 from tui_agent.agent.feature import Command, OpenSource
 from tui_agent.engine.session import Session
 from tui_agent.protocol.errors import UserError
-from tui_agent.protocol.events import DraftOffered, Presented, Toast
+from tui_agent.protocol.events import Presented
 from tui_agent.protocol.menus import CommandInfo, Menu, MenuItem
 from tui_agent.store.conversations import Conversations
 
@@ -29,7 +29,6 @@ class ConversationCommands:
             Command(CommandInfo("clear", "The same as /new"), self.new),
             Command(CommandInfo("resume", "Open an earlier conversation", "[id]"), self.resume),
             Command(CommandInfo("rename", "Give this conversation a title", "<title>"), self.rename),
-            Command(CommandInfo("rewind", "Go back to an earlier prompt"), self.rewind),
         ]
 
     async def new(self, agent: Agent, arguments: str) -> None:
@@ -62,30 +61,6 @@ class ConversationCommands:
         if not title:
             raise UserError("Give the new title: /rename Fix the login test")
         self._session().touch(title)
-
-    async def rewind(self, agent: Agent, wanted: str) -> None:
-        self._require_idle()
-        prompts = list(agent.transcript.prompts().items())
-        if not wanted:
-            items = tuple(
-                MenuItem(" ".join(said.text[:200].split()), f"prompt {number}", f"/rewind {number}")
-                for number, (_, said) in enumerate(prompts, 1)
-            )
-            hint = (
-                "The model forgets that prompt and all after it. Files stay as they are."
-                if items
-                else "Nothing has been sent yet."
-            )
-            return agent.emit(Presented(Menu("Go back to before…", items[::-1], hint)))
-        if not wanted.isdecimal() or not 1 <= int(wanted) <= len(prompts):
-            raise UserError(f"There is no prompt {wanted}. /rewind alone lists them.")
-        entry, said = prompts[int(wanted) - 1]
-        with agent.services.store.transaction():
-            agent.history.rewind_to(entry)
-            agent.transcript.rewind_to(said.id)
-        agent.history_was_cut()
-        agent.emit(DraftOffered(agent.id, said.text))
-        return agent.emit(Toast("Went back. Files are as they were a moment ago."))
 
     def _require_idle(self) -> None:
         if self._session().runner.is_busy:

@@ -27,6 +27,7 @@ class SettingsCommands:
             Command(CommandInfo("cost", "Show tokens and dollars spent"), self.cost),
             Command(CommandInfo("permissions", "List, add and remove rules", "[allow RULE]"), self.permissions),
             Command(CommandInfo("login", "Enter another key or server"), self.login),
+            Command(CommandInfo("trust", "Let this folder's settings, hooks and skills act for you"), self.trust),
         ]
 
     def cycle_mode(self, agent: Agent) -> None:
@@ -81,6 +82,10 @@ class SettingsCommands:
         )
         hint = "Answer `always` in a dialog, or type /permissions allow RULE, to add a rule."
         agent.emit(Presented(Menu(f"Permissions · mode {agent.mode}", items, hint)))
+
+    async def trust(self, agent: Agent, arguments: str) -> None:
+        self._setup.trust_folder()
+        agent.transcript.flash(f"{self._setup.project.root} is trusted. Its .env is used from the next launch on.")
 
     async def login(self, agent: Agent, arguments: str) -> None:
         agent.emit(ConnectNeeded(agent.model, self._setup.connection.base_url or ""))

@@ -62,10 +62,8 @@ async def grep(
             lines = [line for _, _, line in islice(hits, MAX_RESULTS + 1) if line]
             if not lines and is_named:
                 raise ToolError(f"{path} is a binary file, and it matches. Inspect it with bash.")
-            if not lines or (wanted and not wanted(name)):
-                continue
-            if not (is_named or may_read(folder / name)):
-                results.withheld += 1
+            # Withheld files are not counted: that would tell whether a secret matches the pattern.
+            if not lines or (wanted and not wanted(name)) or not (is_named or may_read(folder / name)):
                 continue
             shown = workspace.show(folder / name)
             if not all(results.add(shown, ":" + line.decode(errors="replace").rstrip("\r")) for line in lines):
@@ -135,7 +133,7 @@ async def _report(search: Awaitable[tuple[_Results, bool]], noun: str, plural: s
     lines = [name + rest for name, rest in sorted(results.rows, key=lambda row: row[0])]
     summary = counted(len(lines), noun, plural)
     if not lines:
-        lines.append(f"No {plural}. Files that git ignores are skipped unless path names them or their ignored folder.")
+        lines.append(f"No {plural}. Secrets, and files that git ignores, are skipped unless path names them.")
     if results.has_more:
         lines.append(f"[There are more than these {summary}. Narrow the pattern or the path.]")
     if timed_out:

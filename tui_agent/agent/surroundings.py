@@ -1,0 +1,26 @@
+"""What the engine hands to a feature that needs more than the agent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from tui_agent.config.options import Options
+from tui_agent.config.settings import Settings
+from tui_agent.protocol.events import Event
+from tui_agent.store.database import Store
+from tui_agent.workspace.project import Project
+from tui_agent.workspace.spawner import Spawner
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    project: Project
+    options: Options
+    state_dir: Path
+    """The project's private folder, shared by all its lanes."""
+    store: Store
+    spawner: Spawner
+    settings: Callable[[], Settings]
+    is_trusted: Callable[[], bool]
+    """Both can change during a run."""
+    emit: Callable[[Event], None]
