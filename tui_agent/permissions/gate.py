@@ -45,11 +45,11 @@ class Gate:
     def judge(self, tool: str, access: Access, mode: Mode, workspace: Workspace) -> Verdict:
         paths = self._paths(mode, workspace)
         match access:
-            case Bookkeeping():
+            case Bookkeeping(subject):
                 return strictest(
-                    restricted_by(rule, f"using {tool}")
+                    restricted_by(rule, f"using {tool} {subject}".rstrip())
                     for rule in self._rules
-                    if rule.is_bare and rule.written.action != "allow" and rule.is_for(tool)
+                    if rule.written.action != "allow" and rule.is_for(tool) and rule.covers(subject)
                 )
             case Reads(path) | Edits(path) if "\0" in str(path):
                 return Verdict("deny", "A path cannot hold a NUL character; remove it.")

@@ -16,6 +16,7 @@ _WILDCARD = re.compile(r"(?<!\\)\*")
 _ONE_MCP_SERVER = re.compile(r"mcp__[^*]+__[^*]*\*")
 _FAMILIES = {"read_file": ("read_file", "grep", "glob"), "edit_file": ("edit_file", "write_file")}
 _PATH_TOOLS = {tool for family in _FAMILIES.values() for tool in family}
+_SUBJECT_TOOLS = {"load_skill", "task"}
 
 
 class CommandPattern:
@@ -81,13 +82,21 @@ class Rule:
     """Our names in lower case, perhaps with wildcards."""
     command: CommandPattern | None = None
     path: PathPattern | None = None
+    subject: str | None = None
+    """A skill or a type of subagent, in lower case, perhaps with wildcards."""
 
     @property
     def is_bare(self) -> bool:
-        return self.command is None and self.path is None
+        return self.command is None and self.path is None and self.subject is None
 
     def is_for(self, tool: str) -> bool:
         return any(fnmatchcase(tool.lower(), name) for name in self.tools)
+
+    def covers(self, subject: str) -> bool:
+        if self.subject is None:
+            return self.is_bare
+        # `Skill(deploy *)` and `Skill(deploy:*)` mean that skill with any arguments.
+        return any(fnmatchcase(subject.lower(), each) for each in (self.subject, re.sub(r"[ :]\*$", "", self.subject)))
 
 
 def parse_rule(written: WrittenRule) -> Rule | None:
@@ -108,6 +117,8 @@ def parse_rule(written: WrittenRule) -> Rule | None:
         raise _malformed(written, "it holds several rules; list them one by one")
     if "bash" in tools:
         return Rule(written, tools, command=CommandPattern(pattern))
+    if _SUBJECT_TOOLS.issuperset(tools):
+        return Rule(written, tools, subject=pattern.lower().removeprefix("/"))
     if _PATH_TOOLS.isdisjoint(tools):
         return None
     try:

@@ -8,6 +8,9 @@ from pathlib import Path
 class Bookkeeping:
     """Touches only the agent's own records, or talks to the user."""
 
+    subject: str = ""
+    """The skill or the type of subagent, which a rule such as `Skill(deploy)` can name."""
+
 
 @dataclass(frozen=True, slots=True)
 class Reads:
