@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from tests.support.dialogs import RUN_TESTS
 from tests.support.screen import running, status
 from tui_agent.protocol import events, ops
 from tui_agent.protocol.decisions import Decision, Question
@@ -188,3 +189,35 @@ async def test_a_fault_in_the_screen_still_stops_the_engine():
             user.app.call_later(lambda: 1 / 0)
             await user.until(lambda: user.app.return_code == 1)
     assert user.engine.ops == [ops.Quit()]
+
+
+async def test_ctrl_c_straight_after_a_shortcut_approves_nothing():
+    async with running(events.DecisionAsked(Decision(1, "lead", "main", RUN_TESTS))) as user:
+        await user.sees("1 waiting")
+        await user.until(lambda: user.app.controller.dialogs._arming.armed(time.monotonic()))
+        await user.presses("y")
+        await user.presses("ctrl+c")
+        await user.until(lambda: user.draft or user.engine.ops)
+        assert (user.draft, user.engine.ops) == ("y", [])
+
+
+async def test_a_child_without_a_status_borrows_its_parents():
+    row = ToolRow("t", "task", "explore", "running", child="kid")
+    async with running(events.BlockShown("lead", row), status(title="Fix the cart")) as user:
+        await user.sees("explore")
+        await user.presses("tab")
+        await user.presses("enter")
+        await user.sees("esc to go back")
+        await user.sees("main · Fix the cart")
+        assert "claude-opus-5-6" in user.lines[-1]
+
+
+async def test_growing_text_repaints_only_its_own_rows(monkeypatch):
+    async with running(messages(3), events.BlockShown("lead", Reply("r", "grow"))) as user:
+        await user.sees("grow")
+        await user.pilot.pause()
+        regions = []
+        monkeypatch.setattr(user.app.screen._chat, "refresh", lambda *changed: regions.append(changed))
+        await user.receives(events.BlockGrew("lead", "r", "ing"))
+        await user.until(lambda: regions)
+        assert [region.height for changed in regions for region in changed] == [1]

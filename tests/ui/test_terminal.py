@@ -1,5 +1,6 @@
 """The driver and the launch, which Textual's pilot bypasses."""
 
+import os
 import signal
 import sys
 import time
@@ -10,6 +11,7 @@ import pyte
 import pytest
 from textual.events import Paste
 
+from tui_agent.protocol.ops import Submit
 from tui_agent.ui.terminal import InputDecoder
 
 PROGRAM = """
@@ -89,7 +91,7 @@ def test_input_method_text_shift_enter_and_a_coloured_paste_arrive_whole_without
     terminal = launch(NO_COLOR="1")
     terminal.process.send(f"{KITTY_CJK}\x1b[13;2u{CJK}\n\x1b[200~\x1b[31mred\rtext\x1b[201~\r")
     sent = f"{CJK}\n{CJK}\nred\ntext"
-    assert terminal.quit() == f"[Submit(agent='lead', text={sent!r}, typed=True), {CLEAN_END}"
+    assert terminal.quit() == f"[{Submit('lead', sent, typed=True)!r}, {CLEAN_END}"
     assert "\x1b[>1u" in terminal.output
     colours = {colour for row in terminal.screen.buffer.values() for cell in row.values() for colour in cell[1:3]}
     assert all(colour[:2] == colour[2:4] == colour[4:] for colour in colours - {"default"})
@@ -128,3 +130,22 @@ def test_a_closed_terminal_stops_the_engine(launch):
     terminal = launch()
     terminal.process.ptyproc.fileobj.close()
     assert terminal.record() == f"[{CLEAN_END}"
+
+
+def test_no_heavy_library_is_imported_before_the_first_frame(tmp_path):
+    program = """
+import os, pathlib, sys
+from tui_agent import cli
+from tui_agent.engine.handle import LocalEngine
+def record(*_):
+    pathlib.Path("modules").write_text(" ".join(sys.modules))
+    os._exit(0)
+LocalEngine.run = record
+cli.main()
+"""
+    environment = {"TERM": "xterm-256color", "HOME": str(tmp_path), "LANG": "C.UTF-8", "PATH": os.defpath}
+    with pexpect.spawn(sys.executable, ["-c", program], cwd=tmp_path, env=environment) as process:
+        process.expect(pexpect.EOF)
+    modules = set((tmp_path / "modules").read_text().split())
+    assert "tui_agent.ui.screen" in modules
+    assert not modules & {"anthropic", "httpx2", "pydantic", "git", "yaml", "tui_agent.engine.engine"}

@@ -72,4 +72,5 @@ class AgentApp(App[None], inherit_bindings=False):
         return action != "cancel" or self.focused is not self.controller.prompt.editor
 
     def action_cancel(self) -> None:
+        self.controller.note_key()
         self._main.action_cancel()

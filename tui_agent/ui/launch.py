@@ -4,6 +4,7 @@ import asyncio
 import gc
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -28,7 +29,7 @@ def run_app(engine: EngineHandle, theme: str | None) -> Stopped:
         from tui_agent.ui.app import AgentApp
         from tui_agent.ui.terminal import TerminalDriver
 
-    app = AgentApp(engine, theme, driver_class=TerminalDriver, on_painted=_freeze_heap)
+    app = AgentApp(engine, theme, driver_class=TerminalDriver, on_painted=_tune_interpreter)
     loop = asyncio.new_event_loop()
     loop.set_default_executor(_DaemonThreads())
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -45,8 +46,12 @@ def run_app(engine: EngineHandle, theme: str | None) -> Stopped:
     return app.bridge.outcome
 
 
-def _freeze_heap() -> None:
+def _tune_interpreter() -> None:
+    # A key passes through three threads, and each may have to wait this long for a busy one.
+    sys.setswitchinterval(0.001)
     gc.freeze()
+    # At the default of 700, the short-lived objects of each frame bring on full collections, which stall typing.
+    gc.set_threshold(20_000)
     gc.enable()
 
 

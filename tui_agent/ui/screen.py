@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from textual import events as input_events
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 from textual.timer import Timer
 from textual.widgets import Input, TextArea
@@ -16,6 +15,7 @@ from tui_agent.protocol.ops import CycleMode, Interrupt, LoadTranscript, Rewind
 from tui_agent.ui.chat.view import ChatView
 from tui_agent.ui.controller import Controller
 from tui_agent.ui.panels.activity import Activity
+from tui_agent.ui.panels.backdrop import Across, Down
 from tui_agent.ui.panels.footer import Footer
 from tui_agent.ui.panels.line import Panel
 from tui_agent.ui.panels.title import TitleLine
@@ -23,6 +23,7 @@ from tui_agent.ui.panels.todos import TodoPanel, TodoSummary
 from tui_agent.ui.state import TranscriptEvent
 
 WIDE_COLUMNS = 110
+TALL_ROWS = 30
 CHAT_FRAME_SECONDS = 0.04
 DOUBLE_ESCAPE_SECONDS = 0.8
 DOUBLE_CANCEL_SECONDS = 2.0
@@ -30,12 +31,11 @@ DOUBLE_CANCEL_SECONDS = 2.0
 
 class MainScreen(Screen[None]):
     AUTO_FOCUS = "DraftEditor"
-    VERTICAL_BREAKPOINTS = [(0, "short"), (30, "tall")]  # noqa: RUF012
+    BLANK = True
     DEFAULT_CSS = """
     MainScreen {
         background: $background;
         #body { height: 1fr; }
-        &.tall #body { padding-top: 1; }
         #column { width: 1fr; }
     }
     """
@@ -56,6 +56,7 @@ class MainScreen(Screen[None]):
         self._controller = controller
         self._state = controller.state
         self._prompt = controller.prompt
+        self._body = Across(id="body")
         self._chat = ChatView()
         self._footer = Footer()
         self._todos = TodoPanel()
@@ -69,8 +70,8 @@ class MainScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield TitleLine()
-        with Horizontal(id="body"):
-            with Vertical(id="column"):
+        with self._body:
+            with Down(id="column"):
                 yield self._chat
                 yield Activity()
                 yield self._summary
@@ -80,9 +81,11 @@ class MainScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self._panels = list(self.query(Panel))
+        self._pad_body()
         self._show()
 
     def on_resize(self) -> None:
+        self._pad_body()
         self._place_todos()
 
     def on_screen_resume(self) -> None:
@@ -168,7 +171,7 @@ class MainScreen(Screen[None]):
         self._chat_stale = self._chat_resting
         if not self._chat_resting:
             self._chat_resting = True
-            self._chat.sync()
+            self._chat.sync_changes()
             self.set_timer(CHAT_FRAME_SECONDS, self._wake_chat)
 
     def _wake_chat(self) -> None:
@@ -186,6 +189,10 @@ class MainScreen(Screen[None]):
         self._place_todos()
         if returned:
             self.set_focus(self._prompt.editor)
+
+    def _pad_body(self) -> None:
+        # Textual's breakpoints come after the first frame, which would then be styled and painted twice.
+        self._body.styles.padding = (int(self.app.size.height >= TALL_ROWS), 0, 0, 0)
 
     def _place_todos(self) -> None:
         is_open = self.app.size.width >= WIDE_COLUMNS if self._todos_wanted is None else self._todos_wanted

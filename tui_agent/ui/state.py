@@ -51,6 +51,12 @@ class ScreenState:
     def shown(self) -> AgentState:
         return self.agents[self.shown_id]
 
+    @property
+    def shown_status(self) -> AgentStatus | None:
+        """A child from before a resume has none of its own, so the nearest parent's stands in."""
+        lineage = (self.agents[agent].status for agent in (*reversed(self.children), self.opened))
+        return next(filter(None, lineage), None)
+
     def apply(self, event: events.Event) -> None:
         match event:
             case events.Opened():

@@ -84,8 +84,8 @@ class DocumentView(ScrollView, can_focus=True):
         self._painter = self._painter or Painter(self)
         rows, index = self._rows_at(self.size.width), y + self.scroll_offset.y
         selected = self.text_selection.get_span(index) if self.text_selection else None
-        strip = self._painter.strip(rows[index] if index < len(rows) else BLANK, self._drawn[0], index, selected)
-        return strip.adjust_cell_length(self.size.width, self._painter.style())
+        strip = self._painter.strip(rows[index] if index < len(rows) else BLANK, self._drawn[0], selected)
+        return strip.apply_offsets(0, index).adjust_cell_length(self.size.width, self._painter.style())
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
         return copied((row, span) for y, row in enumerate(self._drawn[1]) if (span := selection.get_span(y))), "\n"

@@ -2,7 +2,6 @@
 
 from rich.segment import Segment
 from rich.style import Style
-from textual.cache import LRUCache
 from textual.markup import parse_style
 from textual.strip import Strip
 from textual.widget import Widget
@@ -51,37 +50,31 @@ class Painter:
 
     def __init__(self, widget: Widget) -> None:
         self._base = widget.visual_style
-        self._variables = widget.app.theme_variables
         ansi = widget.app.current_theme.ansi
         self._definitions = _ANSI_STYLES if ansi else _STYLES
         highlight = widget.screen.get_component_rich_style("screen--selection").bgcolor
         selected = Style(color=self._base.rich_style.color, bgcolor=highlight)
         self._selected = Style(reverse=True) if ansi or widget.app.no_color else selected
         self._styles: dict[str, Style] = {}
-        self._strips: LRUCache[tuple[Row, int, int, tuple[int, int] | None, str], Strip] = LRUCache(512)
 
     def style(self, names: str = "") -> Style:
         if names not in self._styles:
             style = self._base
             for name in names.split():
-                style += parse_style(self._definitions[name], self._variables)
+                style += parse_style(self._definitions[name])
             self._styles[names] = style.rich_style
         return self._styles[names]
 
-    def strip(self, row: Row, width: int, y: int, selected: tuple[int, int] | None, under: str = "") -> Strip:
-        """`y` names the row in selections, and `under` is a style for the whole of it."""
-        key = (row, width, y, selected, under)
-        if (strip := self._strips.get(key)) is None:
-            fill = f"{under} {row.line.style}"
-            lead = [Segment(text, self.style(f"{under} {style}")) for text, style in row.lead]
-            body = [Segment(text, self.style(f"{fill} {style}")) for text, style in row.spans]
-            if body and body[-1].text.endswith(" "):  # A wrapped link must not underline the space at its break.
-                body[-1:] = [body[-1]._replace(text=body[-1].text[:-1]), Segment(" ", self.style(fill))]
-            if selected is not None and not row.line.decoration:
-                body = self._highlight(body, *row.selected(selected))
-            strip = Strip(lead + body).adjust_cell_length(width, self.style(fill)).apply_offsets(0, y)
-            self._strips[key] = strip
-        return strip
+    def strip(self, row: Row, width: int, selected: tuple[int, int] | None, under: str = "") -> Strip:
+        """`under` is a style for the whole row."""
+        fill = f"{under} {row.line.style}"
+        lead = [Segment(text, self.style(f"{under} {style}")) for text, style in row.lead]
+        body = [Segment(text, self.style(f"{fill} {style}")) for text, style in row.spans]
+        if body and body[-1].text.endswith(" "):  # A wrapped link must not underline the space at its break.
+            body[-1:] = [body[-1]._replace(text=body[-1].text[:-1]), Segment(" ", self.style(fill))]
+        if selected is not None and not row.line.decoration:
+            body = self._highlight(body, *row.selected(selected))
+        return Strip(Segment.simplify(Segment.adjust_line_length(lead + body, width, self.style(fill))), width)
 
     def _highlight(self, segments: list[Segment], start: int, end: int) -> list[Segment]:
         result = []

@@ -1,12 +1,15 @@
 """The transcript on screen."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from rich.segment import Segment
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.cache import LRUCache
+from textual.geometry import Region
 from textual.message import Message
 from textual.selection import Selection
 from textual.strip import Strip
@@ -16,7 +19,7 @@ from textual.widget import Widget
 from tui_agent.protocol.display import Block, ToolRow
 from tui_agent.ui.chat.blocks import OPEN_CHILD
 from tui_agent.ui.chat.layout import Layout
-from tui_agent.ui.chat.lines import BLANK, Row, copied
+from tui_agent.ui.chat.lines import BLANK, Row, Span, copied
 from tui_agent.ui.chat.paint import Painter
 from tui_agent.ui.chat.transcript import Position, Transcript
 from tui_agent.ui.chat.welcome import welcome
@@ -25,6 +28,7 @@ _GUTTERS = 3  # One cell for the cursor on the left; a space and the scrollbar o
 _WHEEL_ROWS = 3
 _THUMB_ROWS = 2
 _CATCH_UP_SECONDS = 0.15
+_CACHED_STRIPS = 256
 # A selection names a row by one number, which must not change while blocks grow or earlier pages arrive.
 _ROWS_PER_BLOCK = 1 << 32
 
@@ -37,6 +41,27 @@ def _selection_y(position: Position) -> int:
 class _Frame:
     rows: list[tuple[Position, Row]]
     thumb: range | None = None
+
+    def at(self, y: int) -> tuple[Position, Row]:
+        if y < len(self.rows):
+            return self.rows[y]
+        last = self.rows[-1][0] if self.rows else Position(0, 0)
+        return Position(last.number, last.row + 1), BLANK
+
+    def bar(self, y: int) -> Span:
+        if self.thumb is None:
+            return "  ", ""
+        return (" ┃", "accent") if y in self.thumb else (" │", "faint")
+
+
+class _Look(NamedTuple):
+    """All that decides how a row of the view is painted, apart from the theme."""
+
+    row: Row
+    width: int
+    selected: tuple[int, int] | None
+    at_cursor: bool
+    bar: Span
 
 
 class ChatView(Widget, can_focus=True):
@@ -69,6 +94,7 @@ class ChatView(Widget, can_focus=True):
         self._last_layout = Layout(self.transcript, 0)
         self._last_frame: _Frame | None = None
         self._painter: Painter | None = None
+        self._strips: LRUCache[_Look, Strip] = LRUCache(_CACHED_STRIPS)
         self._catch_up_timer: Timer | None = None
 
     def show(self, transcript: Transcript) -> None:
@@ -83,6 +109,16 @@ class ChatView(Widget, can_focus=True):
         """Read the transcript again. The work waits for the next frame, so calling this often is cheap."""
         self._last_frame = None
         self.refresh()
+
+    def sync_changes(self) -> None:
+        """Read the transcript now, and repaint only the rows that differ."""
+        old, self._last_frame = self._last_frame, None
+        if old is None or self.text_selection:
+            self.refresh()
+            return
+        new, (width, height) = self._frame, self.size
+        if changed := [y for y in range(height) if (old.at(y), old.bar(y)) != (new.at(y), new.bar(y))]:
+            self.refresh(Region(0, changed[0], width, changed[-1] + 1 - changed[0]))
 
     def toggle_expanded(self) -> None:
         self.transcript.toggle_all()
@@ -164,24 +200,38 @@ class ChatView(Widget, can_focus=True):
     def _scroll_by(self, distance: int) -> None:
         self._hold(self._rows.move(self._top, distance))
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Textual caches lines by their place, so it would style every one again whenever the text scrolls."""
+        strips = [self._strip(look) for look in self._looks(crop.line_range)]
+        background = self.background_colors[1]
+        for line_filter in self.get_line_filters():
+            strips = [strip.apply_filter(line_filter, background) for strip in strips]
+        return [strip.crop(*crop.column_span) for strip in strips]
+
     def render_line(self, y: int) -> Strip:
-        painter = self._painter = self._painter or Painter(self)
-        frame, width = self._frame, self._rows.width
-        if y < len(frame.rows):
-            position, row = frame.rows[y]
-        else:
-            last = frame.rows[-1][0] if frame.rows else self._rows.start
-            position, row = Position(last.number, last.row + 1), BLANK
-        name = _selection_y(position)
-        selected = self.text_selection.get_span(name) if self.text_selection else None
-        at_cursor = self.has_focus and position == (self.transcript.number_of(self.transcript.cursor), 0)
-        body = painter.strip(row, width, name, selected, "cursor" if at_cursor else "")
-        cursor = Strip([Segment("❯", painter.style("cursor")) if at_cursor else Segment(" ", painter.style())], 1)
-        if frame.thumb is None:
-            bar = Segment("  ", painter.style())
-        else:
-            bar = Segment(" ┃", painter.style("accent")) if y in frame.thumb else Segment(" │", painter.style("faint"))
-        return Strip([*cursor.apply_offsets(0, name), *body, bar], width + _GUTTERS)
+        """Textual asks for one line to find the text under the mouse. Only that needs offsets, which are slow."""
+        (look,) = self._looks(range(y, y + 1))
+        strip, name = self._strip(look), _selection_y(self._frame.at(y)[0])
+        cursor, body, bar = strip.divide([1, look.width + 1, strip.cell_length])
+        return Strip.join([cursor.apply_offsets(0, name), body.apply_offsets(0, name), bar])
+
+    def _looks(self, lines: range) -> Iterator[_Look]:
+        frame, width, selection = self._frame, self._rows.width, self.text_selection
+        cursor = (self.transcript.number_of(self.transcript.cursor), 0) if self.has_focus else None
+        for y in lines:
+            position, row = frame.at(y)
+            selected = selection.get_span(_selection_y(position)) if selection else None
+            yield _Look(row, width, selected, position == cursor, frame.bar(y))
+
+    def _strip(self, look: _Look) -> Strip:
+        if (strip := self._strips.get(look)) is None:
+            painter = self._painter = self._painter or Painter(self)
+            sign, under = ("❯", "cursor") if look.at_cursor else (" ", "")
+            body = painter.strip(look.row, look.width, look.selected, under)
+            bar, bar_style = look.bar
+            segments = [Segment(sign, painter.style(under)), *body, Segment(bar, painter.style(bar_style))]
+            strip = self._strips[look] = Strip(Segment.simplify(segments), look.width + _GUTTERS)
+        return strip
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
         """An end that lies outside the widget stops at the edge of the view."""
@@ -195,6 +245,7 @@ class ChatView(Widget, can_focus=True):
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._painter = None
+        self._strips.clear()
 
     def on_resize(self) -> None:
         self.sync()

@@ -25,7 +25,7 @@ class Footer(Panel):
 
     def show(self, state: ScreenState) -> None:
         hint = "esc to go back" if state.children else "esc to interrupt" if state.shown.busy else "? for help"
-        if (shown := (state.shown.status, state.waiting, hint)) != self._shown:
+        if (shown := (state.shown_status, state.waiting, hint)) != self._shown:
             self._shown = shown
             self.refresh()
 

@@ -11,9 +11,7 @@ class TitleLine(Line):
 
     def show(self, state: ScreenState) -> None:
         lane, title = "tui-agent", ""
-        if status := state.shown.status:
-            lane, title = status.name if state.children else status.lane, status.title
-        elif state.children:
-            lane = state.shown_id
+        if status := state.shown_status:
+            lane, title = status.name if state.children and state.shown.status else status.lane, status.title
         left = Content.assemble((one_line(lane), "bold $text-primary"), f" · {one_line(title)}" if title else "")
         self.set_ends(left, Content.styled("read-only · Esc goes back" if state.children else "", "$text-warning"))

@@ -1,11 +1,11 @@
 """The shown agent's todo list: a side panel, and the line that it folds into."""
 
 from textual.app import ComposeResult
-from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
 from tui_agent.protocol.status import Todo, TodoStatus
+from tui_agent.ui.panels.backdrop import Scrolling
 from tui_agent.ui.panels.line import Line, Panel, one_line
 from tui_agent.ui.state import ScreenState
 
@@ -35,7 +35,7 @@ class TodoPanel(Panel):
         self._list = Static(_listing(()))
 
     def compose(self) -> ComposeResult:
-        yield VerticalScroll(self._list, can_focus=False)
+        yield Scrolling(self._list, can_focus=False)
 
     def show(self, state: ScreenState) -> None:
         if state.shown.todos != self._todos:
