@@ -1,0 +1,146 @@
+"""Turns a skill into text for the model, and remembers which ones an agent has."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from tui_agent.agent.agent import Agent
+from tui_agent.agent.invocation import Invocation, Result
+from tui_agent.features.skills.approvals import Approvals, rules_of
+from tui_agent.features.skills.discovery import SKILL_FILE, Library
+from tui_agent.features.skills.skill import Skill
+from tui_agent.features.skills.template import Inline, Template
+from tui_agent.protocol.errors import UserError
+from tui_agent.protocol.events import CallDenied
+from tui_agent.protocol.messages import ToolCall, valid_unicode
+from tui_agent.protocol.rules import WrittenRule
+from tui_agent.store.transcript import new_block_id
+
+MAX_INLINE_COMMANDS = 20
+MAX_LISTED_FILES = 50
+MAX_CARRIED_CHARS = 40_000
+LIMITED = "Its inline commands and allowed-tools are off until you /trust this folder."
+_FIRST_FOLDERS = ("scripts", "references", "assets")
+_LOADED = "skills.loaded"
+_TEXT = "skills.text."
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    skill: Skill
+    text: str
+    rules: Sequence[WrittenRule]
+
+
+class Loader:
+    def __init__(self, is_trusted: Callable[[], bool], approvals: Approvals) -> None:
+        self._is_trusted = is_trusted
+        self._approvals = approvals
+
+    async def load(self, agent: Agent, skill: Skill, arguments: str = "", *, by_user: bool = False) -> Loaded:
+        """Only the user's own use approves calls: the model could otherwise write a skill and give itself any tool."""
+        limited = skill.is_limited(self._is_trusted())
+        variables = {
+            "CLAUDE_SKILL_DIR": str(skill.folder),
+            "CLAUDE_PROJECT_DIR": str(agent.workspace.root),
+            "CLAUDE_SESSION_ID": agent.conversation,
+        }
+        rules = rules_of(skill, agent, variables, may_approve=by_user and not limited)
+        pieces = Template(arguments, skill.argument_names, variables).fill(skill.body)
+        if sum(isinstance(piece, Inline) for piece in pieces) > MAX_INLINE_COMMANDS:
+            raise UserError(f"{skill.location.path} has more than the limit of {MAX_INLINE_COMMANDS} inline commands.")
+        if limited:
+            agent.transcript.notice(f"{skill.name} comes from a folder that is not trusted. {LIMITED}", "warning")
+        _open_folder(agent, skill)
+        parts = [await asyncio.to_thread(_heading, skill)]
+        for piece in pieces:
+            if isinstance(piece, str):
+                parts.append(piece)
+            elif limited:
+                parts.append(f"[`{piece.command}` was not run: the folder is not trusted]")
+            else:
+                parts.append(await self._run(agent, piece, rules))
+        return Loaded(skill, valid_unicode("".join(parts)), rules)
+
+    def hand_over(self, agent: Agent, loaded: Loaded) -> None:
+        """The text is joining the history."""
+        self._approvals.begin(agent, loaded.rules)
+        name = loaded.skill.name
+        with agent.services.store.transaction():
+            agent.state.set(_TEXT + name, loaded.text[: MAX_CARRIED_CHARS + 1])
+            agent.state.set(_LOADED, [name, *(each for each in agent.state.get(_LOADED, []) if each != name)])
+
+    async def _run(self, agent: Agent, inline: Inline, rules: Sequence[WrittenRule]) -> str:
+        results: list[Result] = []
+
+        def show(result: Result) -> None:
+            results.append(result)
+            agent.transcript.show(result.row)
+
+        if inline.holds_odd_argument:
+            # The skill's writer approved their own command, not this text in it.
+            rules = [rule for rule in rules if rule.action != "allow"]
+        call = ToolCall(new_block_id(), "bash", {"command": inline.command})
+        with self._approvals.inline_call(call.id, None if inline.must_be_seen else rules):
+            await Invocation(agent, call, call.id).run(show)
+        (result,) = results
+        if result.row.outcome == "denied":
+            agent.emit(CallDenied(agent.id, call))
+        return (
+            result.text if result.row.outcome == "ok" else f"[`{inline.command}` {result.row.outcome}: {result.text}]"
+        )
+
+
+def reopen_folders(agent: Agent, library: Library) -> None:
+    for name in agent.state.get(_LOADED, []):
+        if skill := library.skills.get(name):
+            _open_folder(agent, skill)
+
+
+def carried_text(agent: Agent) -> str | None:
+    """The newest skills that fit in a tenth of the window, whole; the others by name."""
+    room = min(MAX_CARRIED_CHARS, agent.window * 4 // 10)
+    parts, dropped = [], []
+    for name in agent.state.get(_LOADED, []):
+        text = f'<skill name="{name}">\n{agent.state.get(_TEXT + name)}\n</skill>'
+        if len(text) <= room:
+            parts.append(text)
+            room -= len(text)
+        else:
+            dropped.append(name)
+    if dropped:
+        parts.append(f"Left out for room; use load_skill again if you need one: {', '.join(dropped[:20])}")
+    return "\n".join(["Skills and commands used earlier, newest first:", *parts]) if parts else None
+
+
+def _has_own_folder(skill: Skill) -> bool:
+    """A link to some other Markdown file must not open the folder that holds it; nor may a stray SKILL.md open home."""
+    is_skill_file = skill.location.real.name.lower() == SKILL_FILE and not skill.location.is_command
+    return is_skill_file and not Path.home().resolve().is_relative_to(skill.folder)
+
+
+def _open_folder(agent: Agent, skill: Skill) -> None:
+    if _has_own_folder(skill):
+        agent.workspace.readable.add(skill.folder)
+
+
+def _heading(skill: Skill) -> str:
+    if not _has_own_folder(skill):
+        return ""
+    files = list(islice(_files_in(skill.folder), MAX_LISTED_FILES + 1))
+    if not files:
+        return f"Skill: {skill.name}\n\n"
+    listing = ", ".join(files[:MAX_LISTED_FILES]) + (" and more" if len(files) > MAX_LISTED_FILES else "")
+    return f"Skill: {skill.name}\nIts paths start at {skill.folder}. Read these files when needed: {listing}\n\n"
+
+
+def _files_in(top: Path) -> Iterator[str]:
+    for folder, folders, files in islice(os.walk(top), 4 * MAX_LISTED_FILES):
+        shown = (name for name in folders if not name.startswith((".", "__")) and name != "node_modules")
+        folders[:] = sorted(shown, key=lambda name: (name not in _FIRST_FOLDERS, name))
+        for name in sorted(files):
+            if not name.startswith(".") and name.lower() != SKILL_FILE:
+                yield os.path.relpath(os.path.join(folder, name), top)
