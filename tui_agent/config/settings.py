@@ -49,6 +49,8 @@ class Settings:
     theme: str | None = None
     files: tuple[SettingsFile, ...] = ()
     """Highest precedence first. An untrusted project's are left out."""
+    hooks_file: SettingsFile | None = None
+    """A trusted project's `.hooks.json`."""
     withheld: tuple[str, ...] = ()
     """What the folder holds that needs trust, whether or not it has it."""
     warnings: tuple[str, ...] = ()
@@ -78,6 +80,8 @@ def load_settings(options: Options, project_root: Path, trusted: bool) -> Settin
             modes.append(mode)
         if file.is_project:
             withheld += _needing_trust(file, project_root, saved, user_mode)
+    if hooks_file := _read_hooks_file(project_root):
+        withheld += _needing_trust(hooks_file, project_root, frozenset(), user_mode)
     if dotenv.values:
         withheld.append(f".env sets {', '.join(dotenv.values)}")
 
@@ -92,6 +96,7 @@ def load_settings(options: Options, project_root: Path, trusted: bool) -> Settin
         context_window=options.context_window or _first(files, "contextWindow"),
         theme=_first(files, "theme"),
         files=tuple(in_force),
+        hooks_file=hooks_file if trusted else None,
         withheld=tuple(withheld),
         warnings=(*warnings, *dotenv.warnings),
     )
@@ -119,6 +124,16 @@ def _read_files(project_root: Path) -> list[SettingsFile]:
             check_settings(path, data)
         files.append(SettingsFile(path, data, is_project=path in project_paths))
     return files
+
+
+def _read_hooks_file(project_root: Path) -> SettingsFile | None:
+    path = project_root / ".hooks.json"
+    if not (data := read_json(path)):
+        return None
+    check_settings(path, data, ("hooks",))
+    if "hooks" not in data:
+        raise UserError(f'{path}: the events must be inside "hooks", as in {{"hooks": {{"PreToolUse": [...]}}}}.')
+    return SettingsFile(path, {"hooks": data["hooks"]}, is_project=True)
 
 
 def _is_claudes(path: Path) -> bool:

@@ -1,0 +1,217 @@
+"""Joins hooks to the seams: which event each seam is, and what the replies do there."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+from weakref import WeakKeyDictionary
+
+from tui_agent.agent.agent import Agent
+from tui_agent.agent.ending import TurnStopped
+from tui_agent.agent.feature import Command, Feature, OpenSource, PromptRefused, Proposal
+from tui_agent.agent.surroundings import Surroundings
+from tui_agent.agent.tool import ToolDenied, ToolOutput
+from tui_agent.config.settings import Settings
+from tui_agent.features.hooks.definitions import Hook, defined_hooks
+from tui_agent.features.hooks.listing import hooks_page
+from tui_agent.features.hooks.occasion import Occasion
+from tui_agent.features.hooks.replies import Reply
+from tui_agent.features.hooks.runner import HookRunner, pass_context
+from tui_agent.features.hooks.translation import our_input, our_output, their_input
+from tui_agent.protocol.errors import UserError
+from tui_agent.protocol.events import Presented
+from tui_agent.protocol.menus import CommandInfo
+
+MAX_STOP_BLOCKS = 8
+
+
+@dataclass(slots=True)
+class _Live:
+    """What one agent's hooks are in the middle of. None of it should outlast the run."""
+
+    runner: HookRunner
+    starting: asyncio.Task[list[Reply]] | None = None
+    stop_blocks: int = 0
+    stop: str | None = None
+    """Asked for where the turn cannot end cleanly; it ends before the next request."""
+
+
+class Hooks(Feature):
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
+        self._parsed: tuple[Settings | None, list[Hook]] = (None, [])
+        self._live: WeakKeyDictionary[Agent, _Live] = WeakKeyDictionary()
+
+    def commands(self) -> Sequence[Command]:
+        return [Command(CommandInfo("hooks", "List the hooks"), self._list)]
+
+    async def on_open(self, agent: Agent, source: OpenSource) -> None:
+        if agent.profile.parent:
+            return
+        for hook in self._hooks():
+            if hook.is_broken:
+                agent.transcript.flash(f"{hook.source}: the {hook.name} is not run: {hook.not_run}.", "warning")
+        occasion = Occasion("SessionStart", agent, source, {"source": source})
+        if hooks := self._hooks_for(occasion):
+            # No key is handled until this returns, so the wait is left to the first turn, where Esc works.
+            live = self._live_of(agent)
+            live.starting = asyncio.create_task(live.runner.run(occasion, hooks))
+
+    async def on_turn_start(self, agent: Agent) -> None:
+        if not (live := self._live.get(agent)):
+            return
+        starting, live.starting, live.stop_blocks = live.starting, None, 0
+        if starting:
+            agent.report(activity="Running SessionStart hooks")
+            replies = await starting
+            pass_context(agent, replies)
+            self._stop_later(agent, replies)
+
+    async def on_prompt(self, agent: Agent, text: str) -> None:
+        if agent.profile.parent:
+            return
+        replies = await self._run(Occasion("UserPromptSubmit", agent, fields={"prompt": text}))
+        if refusal := self._stop_later(agent, replies) or _objections(replies):
+            raise PromptRefused(refusal)
+        pass_context(agent, replies)
+
+    async def before_round(self, agent: Agent) -> None:
+        if (live := self._live.get(agent)) and live.stop:
+            raise TurnStopped(live.stop)
+
+    async def before_tool(self, agent: Agent, proposal: Proposal) -> None:
+        replies = await self._judge("PreToolUse", agent, proposal)
+        proposal.input = _rewritten(agent, proposal, replies)
+        if asking := next((reply for reply in replies if reply.permission == "ask"), None):
+            proposal.advice, proposal.reason = "ask", f"The {asking.hook.name} asks. {asking.reason}".strip()
+        elif any(reply.permission == "allow" for reply in replies):
+            proposal.advice = "allow"
+
+    async def before_asking(self, agent: Agent, proposal: Proposal) -> None:
+        replies = await self._judge("PermissionRequest", agent, proposal)
+        allowing = [reply for reply in replies if reply.permission == "allow"]
+        if not allowing or proposal.advice == "ask":
+            return
+        if (wanted := _rewritten(agent, proposal, allowing)) != proposal.input:
+            # The gate has already judged the old input, so the new one must come as a call of its own.
+            raise ToolDenied(
+                f"The {allowing[0].hook.name} allows this call only with these arguments; send it again with them: "
+                + json.dumps(wanted, ensure_ascii=False)
+            )
+        proposal.advice = "allow"
+
+    async def after_tool(self, agent: Agent, proposal: Proposal, output: ToolOutput) -> ToolOutput:
+        event = "PostToolUseFailure" if output.failed else "PostToolUse"
+        replies = await self._run(Occasion(event, agent, proposal.tool, call=proposal, output=output))
+        pass_context(agent, replies)
+        if objections := _objections(replies):
+            agent.inbox.remind(f"Your {proposal.tool} call has run. {objections}")
+            agent.transcript.notice(objections, "warning")
+        for reply in replies:
+            if reply.updated_output is not None and not output.failed:
+                output = replace(output, text=our_output(reply.updated_output))
+        _stop_now(replies)
+        return output
+
+    async def veto_stop(self, agent: Agent, answer: str) -> str | None:
+        blocks = live.stop_blocks if (live := self._live.get(agent)) else 0
+        event, subject = ("SubagentStop", agent.profile.name) if agent.profile.parent else ("Stop", None)
+        fields = {"stop_hook_active": blocks > 0, "last_assistant_message": answer}
+        replies = await self._run(Occasion(event, agent, subject, fields))
+        _stop_now(replies)
+        if not (objections := _objections(replies)):
+            return None
+        if blocks >= MAX_STOP_BLOCKS:
+            names = " and the ".join(reply.hook.name for reply in replies if reply.blocks)
+            (agent.profile.parent or agent).transcript.notice(
+                f"The {names} kept the turn going {MAX_STOP_BLOCKS} times in a row, so it ends anyway.", "warning"
+            )
+            return None
+        self._live_of(agent).stop_blocks += 1
+        agent.transcript.notice(objections)
+        return f"Do not stop yet. {objections}"
+
+    async def on_turn_end(self, agent: Agent) -> None:
+        if live := self._live.get(agent):
+            live.stop = None
+
+    async def before_compaction(self, agent: Agent, trigger: Literal["manual", "auto"]) -> None:
+        replies = await self._run(Occasion("PreCompact", agent, trigger, {"trigger": trigger}))
+        _stop_now(replies)
+        if objections := _objections(replies):
+            raise UserError(objections)
+
+    async def after_compaction(self, agent: Agent) -> None:
+        if not agent.profile.parent:
+            replies = await self._run(Occasion("SessionStart", agent, "compact", {"source": "compact"}))
+            pass_context(agent, replies)
+            self._stop_later(agent, replies)
+
+    async def on_close(self, agent: Agent) -> None:
+        if live := self._live.get(agent):
+            live.runner.cancel_background()
+            if live.starting:
+                live.starting.cancel()
+        if not agent.profile.parent:
+            await self._run(Occasion("SessionEnd", agent, "other", {"reason": "other"}))
+
+    async def _list(self, agent: Agent, arguments: str) -> None:
+        around = self._surroundings
+        withheld = [] if around.is_trusted() else [each for each in around.settings().withheld if " hooks on " in each]
+        agent.emit(Presented(hooks_page(self._hooks(), withheld, around.project.root)))
+
+    async def _judge(self, event: str, agent: Agent, proposal: Proposal) -> list[Reply]:
+        replies = await self._run(Occasion(event, agent, proposal.tool, call=proposal))
+        pass_context(agent, replies)
+        _stop_now(replies)
+        if objections := _objections(replies):
+            raise ToolDenied(f"Denied. {objections}")
+        return replies
+
+    async def _run(self, occasion: Occasion) -> list[Reply]:
+        if not (hooks := self._hooks_for(occasion)):
+            return []
+        agent = occasion.agent
+        activity = agent.status.activity
+        agent.report(activity=f"Running {hooks[0].name if len(hooks) == 1 else f'{occasion.event} hooks'}")
+        replies = await self._live_of(agent).runner.run(occasion, hooks)
+        agent.report(activity=activity)
+        return replies
+
+    def _stop_later(self, agent: Agent, replies: Sequence[Reply]) -> str | None:
+        if stop := next((reply.stop for reply in replies if reply.stop), None):
+            self._live_of(agent).stop = stop
+        return stop
+
+    def _hooks(self) -> list[Hook]:
+        if (settings := self._surroundings.settings()) is not self._parsed[0]:
+            self._parsed = settings, defined_hooks(settings)
+        return self._parsed[1]
+
+    def _hooks_for(self, occasion: Occasion) -> list[Hook]:
+        return [hook for hook in self._hooks() if occasion.concerns(hook, self._surroundings.project.root)]
+
+    def _live_of(self, agent: Agent) -> _Live:
+        if agent not in self._live:
+            self._live[agent] = _Live(HookRunner(self._surroundings, agent))
+        return self._live[agent]
+
+
+def _objections(replies: Sequence[Reply]) -> str:
+    return "\n".join(reply.objection for reply in replies if reply.blocks)
+
+
+def _stop_now(replies: Sequence[Reply]) -> None:
+    for reply in replies:
+        if reply.stop:
+            raise TurnStopped(reply.stop)
+
+
+def _rewritten(agent: Agent, proposal: Proposal, replies: Sequence[Reply]) -> dict[str, Any]:
+    """The first change wins, as the hooks are in order of precedence."""
+    for reply in replies:
+        updated = reply.updated_input
+        if updated is not None and updated != their_input(proposal.tool, proposal.input, agent.workspace):
+            return our_input(proposal.tool, updated)
+    return proposal.input

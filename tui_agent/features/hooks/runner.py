@@ -1,0 +1,91 @@
+"""Runs the hooks of one agent, and tells the user what went wrong."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tui_agent.agent.agent import Agent
+from tui_agent.agent.surroundings import Surroundings
+from tui_agent.features.hooks.definitions import Hook
+from tui_agent.features.hooks.occasion import Occasion
+from tui_agent.features.hooks.replies import Reply, read_reply
+from tui_agent.features.hooks.transcript_file import TranscriptFile
+from tui_agent.protocol.display import Level
+from tui_agent.protocol.events import Toast
+from tui_agent.store.transcript import new_block_id
+
+
+class HookRunner:
+    def __init__(self, surroundings: Surroundings, agent: Agent) -> None:
+        self._spawner = surroundings.spawner
+        self._project_root = str(surroundings.project.root)
+        self._transcript = TranscriptFile(agent)
+        self._background: set[asyncio.Task[None]] = set()
+
+    async def run(self, occasion: Occasion, hooks: Sequence[Hook]) -> list[Reply]:
+        """All at once. The same hook in two files runs once."""
+        try:
+            await asyncio.to_thread(self._transcript.catch_up, occasion.agent.history.messages)
+        except OSError as error:
+            _tell_user(occasion, f"The transcript for hooks could not be written: {error}", "warning")
+        distinct = {replace(hook, source=Path(), matcher="", condition=""): hook for hook in hooks}.values()
+        awaited = []
+        for hook in distinct:
+            if hook.in_background and hook.event != "SessionEnd":
+                self._background.add(task := asyncio.create_task(self._run_in_background(occasion, hook)))
+                task.add_done_callback(self._background.discard)
+            else:
+                awaited.append(self._run_one(occasion, hook))
+        return list(await asyncio.gather(*awaited))
+
+    def cancel_background(self) -> None:
+        for task in self._background:
+            task.cancel()
+
+    async def _run_in_background(self, occasion: Occasion, hook: Hook) -> None:
+        reply = await self._run_one(occasion, hook)
+        pass_context(occasion.agent, [reply])
+        if reply.blocks:
+            occasion.agent.inbox.remind(reply.objection)
+
+    async def _run_one(self, occasion: Occasion, hook: Hook) -> Reply:
+        workspace = occasion.agent.workspace
+        try:
+            finished = await self._spawner.run(
+                self._argv(hook),
+                cwd=workspace.root,
+                timeout=hook.seconds,
+                log=workspace.output_dir / f"hook-{new_block_id()}.log",
+                env={"CLAUDE_PROJECT_DIR": self._project_root, **occasion.variables(hook)},
+                stdin=occasion.stdin(hook, self._transcript.path),
+                split_errors=True,
+            )
+            reply = read_reply(hook, finished)
+        except (OSError, ValueError) as error:
+            reply = Reply(hook, faults=[f"could not start: {error}"])
+        if reply.faults:
+            _tell_user(occasion, f"The {hook.name} {'; and '.join(reply.faults)}", "warning")
+        if reply.message:
+            _tell_user(occasion, f"{hook.event} hook: {reply.message}", "info")
+        return reply
+
+    def _argv(self, hook: Hook) -> list[str]:
+        if hook.args is None:
+            return ["bash", "-c", hook.command]
+        return [word.replace("${CLAUDE_PROJECT_DIR}", self._project_root) for word in (hook.command, *hook.args)]
+
+
+def pass_context(agent: Agent, replies: Sequence[Reply]) -> None:
+    for reply in replies:
+        if reply.context:
+            agent.inbox.remind(f"From the {reply.hook.name}:\n{reply.context}")
+
+
+def _tell_user(occasion: Occasion, text: str, level: Level) -> None:
+    shown = occasion.agent.profile.parent or occasion.agent
+    if occasion.event == "SessionEnd":
+        # The transcript is about to leave the screen.
+        shown.emit(Toast(text, level))
+    else:
+        shown.transcript.flash(text, level)
