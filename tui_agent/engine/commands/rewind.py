@@ -1,13 +1,21 @@
-"""Going back to an earlier prompt."""
+"""Going back to an earlier prompt: in the conversation, in the files, or in both."""
 
 from collections.abc import Callable
+from functools import partial
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.feature import Command
 from tui_agent.features.undo import Undo
+from tui_agent.protocol.display import UserSaid
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.events import DraftOffered, Presented, Toast
 from tui_agent.protocol.menus import CommandInfo, Menu, MenuItem
+
+_SCOPES = {
+    "both": ("Conversation and files", "as they were before this prompt"),
+    "conversation": ("Conversation only", "the files stay as they are"),
+    "files": ("Files only", "the model is told what was reverted"),
+}
 
 
 class RewindCommand:
@@ -16,29 +24,50 @@ class RewindCommand:
         self._is_busy = is_busy
 
     def table(self) -> list[Command]:
-        return [Command(CommandInfo("rewind", "Go back to an earlier prompt"), self.rewind)]
+        info = CommandInfo("rewind", "Go back to an earlier prompt", "[number] [both|conversation|files]")
+        return [Command(info, self.rewind)]
 
     async def rewind(self, agent: Agent, wanted: str) -> None:
         if self._is_busy(agent):
             raise UserError("The agent is working. Press Esc to stop it first.")
         prompts = list(agent.transcript.prompts().items())
         if not wanted:
-            items = tuple(
-                MenuItem(" ".join(said.text[:200].split()), f"prompt {number}", f"/rewind {number}")
-                for number, (_, said) in enumerate(prompts, 1)
-            )
-            hint = (
-                "The model forgets that prompt and all after it. Files stay as they are."
-                if items
-                else "Nothing has been sent yet."
-            )
-            return agent.emit(Presented(Menu("Go back to before…", items[::-1], hint)))
-        if not wanted.isdecimal() or not 1 <= int(wanted) <= len(prompts):
-            raise UserError(f"There is no prompt {wanted}. /rewind alone lists them.")
-        entry, said = prompts[int(wanted) - 1]
-        with agent.services.store.transaction():
-            agent.history.rewind_to(entry)
-            agent.transcript.rewind_to(said.id)
-        agent.history_was_cut()
-        agent.emit(DraftOffered(agent.id, said.text))
-        return agent.emit(Toast("Went back. Files are as they were a moment ago."))
+            return agent.emit(Presented(_prompt_menu([said for _, said in prompts])))
+        number, _, scope = " ".join(wanted.casefold().split()).partition(" ")
+        if number not in map(str, range(1, len(prompts) + 1)):
+            raise UserError(f"There is no prompt {number}. /rewind alone lists them.")
+        entry, said = prompts[int(number) - 1]
+        if not scope:
+            return agent.emit(Presented(_scope_menu(number, said)))
+        if scope not in _SCOPES:
+            raise UserError(f"Cannot rewind {scope!r}. Choose one of: {', '.join(_SCOPES)}.")
+        if scope == "conversation":
+            _forget_from(agent, entry, said)
+            return agent.emit(Toast("Went back. The files were left as they are."))
+        return self._undo.rewind_files(
+            agent, entry, partial(_forget_from, agent, entry, said) if scope == "both" else None
+        )
+
+
+def _forget_from(agent: Agent, entry: int, said: UserSaid) -> None:
+    with agent.services.store.transaction():
+        agent.history.rewind_to(entry)
+        agent.transcript.rewind_to(said.id)
+    agent.history_was_rewound()
+    agent.emit(DraftOffered(agent.id, said.text))
+
+
+def _prompt_menu(prompts: list[UserSaid]) -> Menu:
+    items = [MenuItem(_line(said), f"prompt {number}", f"/rewind {number}") for number, said in enumerate(prompts, 1)]
+    hint = "Next, choose the conversation, the files or both." if items else "Nothing has been sent yet."
+    return Menu("Go back to before…", tuple(reversed(items)), hint)
+
+
+def _scope_menu(number: str, said: UserSaid) -> Menu:
+    items = tuple(MenuItem(label, detail, f"/rewind {number} {scope}") for scope, (label, detail) in _SCOPES.items())
+    hint = "Not covered: commits, large files, dependencies, anything outside this folder."
+    return Menu(f"Go back to before “{_line(said)[:40]}”", items, hint)
+
+
+def _line(said: UserSaid) -> str:
+    return " ".join(said.text[:200].split())

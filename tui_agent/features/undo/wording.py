@@ -1,0 +1,72 @@
+"""What the user and the model are told of an undo or a redo."""
+
+from collections.abc import Sequence
+
+from tui_agent.features.undo.plan import Doubt, Plan, Reason
+from tui_agent.protocol.decisions import Choice
+from tui_agent.protocol.messages import valid_unicode
+from tui_agent.workspace.text import counted
+
+KEEP = "Leave as is"
+OVERWRITE = "Overwrite"
+EACH = "Choose for each file"
+CANCEL = "Cancel"
+_NAMES_SHOWN = 12
+_NAMES_FOR_MODEL = 100
+_LEFT: dict[Reason, str] = {
+    "edited": "Left, because changed since",
+    "committed": "Left, because git history changed them",
+    "not covered": "Changed, but not covered by checkpoints",
+    "blocked": "Left, because a link or a file has replaced the folder",
+    "occupied": "Folders left, because they hold other files",
+}
+
+
+def question(plan: Plan, doubt: Doubt, paths: Sequence[str]) -> Choice:
+    other = "/redo" if plan.direction == "undo" else "/undo"
+    if doubt == "edited":
+        title = f"{counted(len(paths), 'file')} changed again since"
+        advice = f"If you overwrite, what is there now is saved, and {other} brings it back."
+    else:
+        title = f"Git history changed {counted(len(paths), 'file')} during this turn"
+        advice = f"{_head_moved(plan)} If you overwrite, the old contents show as uncommitted changes."
+    detail = f"To {plan.direction}: {_shown(plan.step.label)}\n\n{_listed(paths)}\n\n{advice}"
+    return Choice(title, detail, (KEEP, OVERWRITE, *[EACH] * (len(paths) > 1), CANCEL))
+
+
+def report(plan: Plan, limit: int = _NAMES_SHOWN) -> str:
+    holders = {path.rpartition("/")[0] for path in plan.writes}
+    named = {path: change for path, change in plan.writes.items() if not (change.is_of_folder and path in holders)}
+    groups = {
+        "Restored": [path for path, change in named.items() if change.new],
+        "Removed": [path for path, change in named.items() if not change.new],
+        **{title: [path for path in plan.left if plan.left[path] == reason] for reason, title in _LEFT.items()},
+        "Could not be put back": [f"{path} ({why})" for path, why in plan.failures.items()],
+    }
+    verb = "Undid" if plan.direction == "undo" else "Redid"
+    lines = [f"{verb} “{_shown(plan.step.label)}”{'.' if plan.writes else ', but no file was written.'}"]
+    lines += (f"{title}: {_listed(paths, limit)}" for title, paths in groups.items() if paths)
+    if plan.direction == "undo" and plan.step.head_before != plan.step.head_after:
+        lines.append(_head_moved(plan))
+    return "\n".join(lines)
+
+
+def reminder(plan: Plan) -> str:
+    return (
+        f"The user ran {plan.direction} on the files. Read them again before you edit, and do not reverse this"
+        f" unless asked.\n{report(plan, _NAMES_FOR_MODEL)}"
+    )
+
+
+def _head_moved(plan: Plan) -> str:
+    before, after = (commit[:8] or "no commit" for commit in (plan.step.head_before, plan.step.head_after))
+    return f"HEAD moved from {before} to {after} in that turn; undo never moves it back."
+
+
+def _listed(paths: Sequence[str], limit: int = _NAMES_SHOWN) -> str:
+    more = f" and {len(paths) - limit:,} more" if len(paths) > limit else ""
+    return ", ".join(map(_shown, sorted(paths)[:limit])) + more
+
+
+def _shown(text: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in valid_unicode(text))
