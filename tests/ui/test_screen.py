@@ -195,8 +195,7 @@ async def test_ctrl_c_straight_after_a_shortcut_approves_nothing():
     async with running(events.DecisionAsked(Decision(1, "lead", "main", RUN_TESTS))) as user:
         await user.sees("1 waiting")
         await user.until(lambda: user.app.controller.dialogs._arming.armed(time.monotonic()))
-        await user.presses("y")
-        await user.presses("ctrl+c")
+        await user.presses("y", "ctrl+c")
         await user.until(lambda: user.draft or user.engine.ops)
         assert (user.draft, user.engine.ops) == ("y", [])
 
