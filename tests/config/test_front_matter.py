@@ -85,6 +85,7 @@ def test_an_empty_or_unreadable_list_is_not_absent():
         "tools: Bash(git *",
         "tools:\n  write: false",
         "tools Read",
+        "description Finds lint",
         "  tools: Read",
         "name: again",
         "disable-model-invocation: ture",

@@ -22,7 +22,8 @@ _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("fa
 _TOOL_LISTS = {"tools", "allowedtools", "disallowedtools"}
 _SWITCHES = {"disablemodelinvocation", "userinvocable"}
 _LIMITS = _TOOL_LISTS | _SWITCHES | {"permissionmode"}
-_ONCE_ONLY = _LIMITS | {"name", "description", "model", "paths", "type"}
+_ONE_WORD = {"name", "model", "type", "permissionmode"}
+_ONCE_ONLY = _LIMITS | _ONE_WORD | {"description", "paths"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +85,7 @@ def _entries(block: str, first_line: int, path: Path) -> tuple[dict[str, str], d
     lines: dict[str, list[str]] = {}
     line_of: dict[str, int] = {}
     current: list[str] = []
+    key = ""
     for number, line in enumerate(textwrap.dedent(block.expandtabs(2)).split("\n"), first_line):
         if entry := _ENTRY.match(line):
             key = _plain(entry[2])
@@ -93,7 +95,7 @@ def _entries(block: str, first_line: int, path: Path) -> tuple[dict[str, str], d
             line_of[key] = number
         elif line.startswith("#") or (not current and line.lstrip()[:1] in ("", "#")):
             continue
-        elif not current or _is_misplaced_limit(line, current[0]):
+        elif not current or (key in _ONE_WORD and line[:1].strip()) or _is_misplaced_limit(line, current[0]):
             raise UserError(f"{path}, line {number}: expected `key: value`, starting in the first column.")
         else:
             current.append(line.rstrip())

@@ -53,7 +53,8 @@ async def test_the_model_cannot_load_what_is_unknown_denied_or_the_users_own(lau
     assert outcomes(session) == ["failed", "failed", "denied"]
     assert "- debugging: " in session.rows[0].text and "writing-tests" in session.rows[0].text
     assert "- ship" not in model.system_text() and "eraser" not in model.system_text()
-    assert {"ship", "eraser"} & {each.name for each in session.heard(CommandsListed)[-1].commands} == {"ship"}
+    skills = {each.name for each in session.heard(CommandsListed)[-1].commands if each.is_skill}
+    assert skills & {"ship", "eraser", "skills"} == {"ship"}
 
 
 @pytest.mark.parametrize("name", ["web:port", "port"])

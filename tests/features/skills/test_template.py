@@ -34,6 +34,10 @@ def test_arguments_reach_a_command_as_words():
     assert fill('!`echo "$(cat $0)"`', "a;b")[1].must_be_seen
 
 
+def test_a_fenced_block_can_be_a_command():
+    assert fill("```!\nls $0\npwd\n```", "a")[1].command == "ls a\npwd"
+
+
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.text("a '\"$;\\`()*\n", min_size=1), st.sampled_from("'\""))
 def test_a_quoted_argument_stays_text_in_the_shell(arguments, quote):

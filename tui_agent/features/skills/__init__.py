@@ -53,10 +53,10 @@ class Skills(Feature):
         return [LoadSkill(self, self._loader)]
 
     def commands(self) -> Sequence[Command]:
-        library = self._launch_library()
+        library, skills = self._launch_library(), set(self.names())
         offered = [
             Command(
-                CommandInfo(name, clipped(skill.description, 200), skill.argument_hint),
+                CommandInfo(name, clipped(skill.description, 200), skill.argument_hint, is_skill=name in skills),
                 partial(self._run, name),
                 takes_turn=True,
             )

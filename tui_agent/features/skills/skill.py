@@ -13,7 +13,7 @@ Source = Literal["user", "project", "bundled"]
 MAX_DESCRIPTION_CHARS = 1024
 MAX_NAME_CHARS = 100
 MAX_TAGS = 10
-INLINE_COMMAND = r"(?<!\S)!`(?P<command>[^`\n]+)`"
+INLINE_COMMAND = r"(?<!\S)(?:!`(?P<command>[^`\n]+)`|```! *\n(?P<script>[^`]+)```)"
 
 
 @dataclass(frozen=True, slots=True)

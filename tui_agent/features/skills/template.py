@@ -40,8 +40,8 @@ class Template:
         for match in _IN_TEXT.finditer(body):
             pieces.append(body[end : match.start()])
             end = match.end()
-            if match["command"]:
-                pieces.append(self._inline(match["command"]))
+            if command := match["command"] or match["script"]:
+                pieces.append(self._inline(command.strip()))
             else:
                 value, rest = self._value(match)
                 pieces.append((value or "") + rest)
