@@ -1,6 +1,7 @@
 import json
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -71,6 +72,22 @@ async def test_where_both_touched_a_file_the_user_chooses(launch, model, repo):
     assert sorted(contents(repo)) == ["a", "d"]
     await session.say("/redo")
     assert contents(repo) == edited
+
+
+async def test_what_the_user_saves_while_the_model_thinks_is_not_taken_for_its_work(launch, model, repo):
+    go_on = threading.Event()
+    model.script(call("bash", command="touch a"), [hold(go_on), call("bash", command="touch b")], "Done.")
+    session = await launch(mode=BYPASS, headless=True)
+    session.submit("work")
+    await session.until(model.holding.is_set)
+    thinking = time.time()
+    await session.until(lambda: (repo / "mine").touch() or (repo / "mine").stat().st_ctime > thinking)
+    await session.until(lambda: time.time() > (repo / "mine").stat().st_ctime + 0.1)
+    go_on.set()
+    await session.finished()
+    await session.say("/undo")
+    assert list(contents(repo)) == ["mine"]
+    assert "changed them: mine" in session.notices
 
 
 async def test_files_that_history_changed_are_asked_about_and_head_stays(launch, model, repo):

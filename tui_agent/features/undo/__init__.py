@@ -51,6 +51,16 @@ class Undo(Feature):
         # A prompt that joins a running turn is a point to rewind to as well.
         self._end(agent)
 
+    async def before_round(self, agent: Agent) -> None:
+        if recording := self._recordings.get(agent.id):
+            recording.pause()
+
+    async def veto_stop(self, agent: Agent, answer: str) -> str | None:
+        # What a stop hook writes, such as a formatter's work, belongs to the turn.
+        if recording := self._recordings.get(agent.id):
+            recording.resume()
+        return None
+
     async def before_tool(self, agent: Agent, proposal: Proposal) -> None:
         if not _may_change(agent, proposal):
             return
@@ -64,6 +74,7 @@ class Undo(Feature):
         if owner.id not in self._in_turn and (errand := asyncio.current_task()):
             # The user's own command has no turn to end, and skips `after_tool` when it is denied or interrupted.
             errand.add_done_callback(lambda _: self._end(owner))
+        recording.resume()
         if not recording.begun.done():
             activity = agent.status.activity
             agent.report(activity="Saving a checkpoint")
@@ -121,7 +132,7 @@ class Undo(Feature):
                 plan = await asyncio.shield(attempt)
             except asyncio.CancelledError:
                 # Esc cannot stop the writes halfway, so they must still be told of.
-                attempt.add_done_callback(lambda done: done.exception() or _tell(agent, done.result()))
+                attempt.add_done_callback(lambda done: None if done.exception() else _tell(agent, done.result()))
                 raise
             _tell(agent, plan)
             if not plan.questions:

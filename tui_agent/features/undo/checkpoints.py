@@ -2,12 +2,14 @@
 
 import fcntl
 import hashlib
+import math
 import os
 import shutil
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -22,6 +24,9 @@ from tui_agent.features.undo.writing import write_changes
 from tui_agent.protocol.errors import UserError
 
 HEARTBEAT_SECONDS = 0.25
+
+Pauses = Sequence[tuple[float, float]]
+"""The spans of `time.time()` in which a turn only waited for the model or read."""
 
 
 class Abandoned(Exception):
@@ -55,14 +60,16 @@ class Checkpoints:
         with suppress(OSError):
             os.utime(self._claim_file(step))
 
-    def finish(self, step: Step) -> None:
+    def finish(self, step: Step, pauses: Pauses = ()) -> None:
         if not (claim := self._claims.pop(step.id, None)):
             return
         with claim, self._opened() as database:
+            steps = Steps(database)
             if self.root.is_dir():
-                self._refresh(database, finishing=step.id)
+                self._refresh(database)
+                self._close(steps, steps.get(step.id), 0, pauses)
             else:
-                Steps(database).remove(step)
+                steps.remove(step)
         self._objects.repack_if_grown(self._needed_blobs)
 
     def since(self, agent: str, prompt: int) -> tuple[list[str], bool]:
@@ -121,8 +128,8 @@ class Checkpoints:
                     f"The checkpoint index failed ({error}). To start afresh, delete {self._store}."
                 ) from error
 
-    def _refresh(self, database: sqlite3.Connection, stop: threading.Event | None = None, finishing: str = "") -> None:
-        """Adds what has changed to every open step, and closes those whose turn is over or whose process died."""
+    def _refresh(self, database: sqlite3.Connection, stop: threading.Event | None = None) -> None:
+        """Adds what has changed to every open step, and closes those whose process died."""
 
         def check_stop() -> None:
             if stop and stop.is_set():
@@ -132,9 +139,7 @@ class Checkpoints:
         changes = Index(database).refresh(self.root, self._objects, check_stop)
         for step in steps.at("open"):
             step.absorb(changes)
-            if step.id == finishing:
-                self._close(steps, step, grace=0)
-            elif self._is_claimed(step):
+            if self._is_claimed(step):
                 steps.put(step, "open")
             else:
                 self._close(steps, step, grace=2 * HEARTBEAT_SECONDS)
@@ -147,15 +152,15 @@ class Checkpoints:
                 return True
         return False
 
-    def _close(self, steps: Steps, step: Step, grace: float) -> None:
-        ended = self._claim_file(step).stat().st_mtime + grace
+    def _close(self, steps: Steps, step: Step, grace: float, pauses: Pauses = ()) -> None:
+        idle = [*pauses, (self._claim_file(step).stat().st_mtime + grace, math.inf)]
         self._claim_file(step).unlink()
         if not step.changes:
             return steps.remove(step)
         for path, (_, new) in step.changes.items():
             with suppress(OSError):
-                if new and new.is_saved and (self.root / path).lstat().st_ctime > ended:
-                    step.late.append(path)
+                if new and new.is_saved and _falls_in((self.root / path).lstat().st_ctime, idle):
+                    step.foreign.append(path)
         step.head_after = repository.head(self.root)
         if step.head_after != step.head_before:
             in_history = repository.changed_between(self.root, step.head_before, step.head_after)
@@ -176,5 +181,11 @@ class Checkpoints:
                 shutil.rmtree(folder)
                 continue
             with closing(sqlite3.connect(folder / "index.sqlite3")) as database:
-                for holder in (Index(database), *Steps(database).at("open", "undo", "redo")):
-                    yield from (entry.blob for entry in holder.entries() if entry.is_saved)
+                kept = (entry for step in Steps(database).at("open", "undo", "redo") for entry in step.entries())
+                yield from (entry.blob for entry in chain(Index(database).entries(), kept) if entry.is_saved)
+
+
+def _falls_in(written: float, pauses: Pauses) -> bool:
+    # File times lag the clock by a tick, or by seconds where they are kept in whole seconds.
+    lag = 2 if written.is_integer() else 0.05
+    return any(start < written < end - lag for start, end in pauses)

@@ -50,7 +50,7 @@ def make_plan(
 ) -> Plan:
     """`answers` says, for paths in doubt, whether to write them anyway."""
     plan = Plan(step, direction)
-    late, committed = (set(step.late), set(step.committed)) if direction == "undo" else (set(), set())
+    foreign, committed = (set(step.foreign), set(step.committed)) if direction == "undo" else (set(), set())
 
     def is_uncovered(path: str) -> bool:
         return any(entry and not entry.mode for entry in (entry_at(path), *step.changes.get(path, ())))
@@ -62,7 +62,7 @@ def make_plan(
         elif now == wanted:
             plan.already[path] = Change(expected, wanted)
         else:
-            doubt: Doubt | None = "edited" if now != expected or path in late else None
+            doubt: Doubt | None = "edited" if now != expected or path in foreign else None
             doubt = doubt or ("committed" if path in committed else None)
             if doubt and not answers.get(path):
                 plan.left[path] = doubt

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -86,15 +87,26 @@ class Recording:
         self.root = recorder.checkpoints.root
         self._checkpoints = self._recorder.checkpoints
         self._stop = threading.Event()
+        self._pauses: list[tuple[float, float]] = []
+        self._paused_at: float | None = None
         self.begun = self._recorder.in_background(self.agent, lambda: self._checkpoints.begin(self._step, self._stop))
         self._beat()
 
+    def pause(self) -> None:
+        self._paused_at = self._paused_at or time.time()
+
+    def resume(self) -> None:
+        if self._paused_at:
+            self._pauses.append((self._paused_at, time.time()))
+        self._paused_at = None
+
     def end(self) -> None:
         """Returns at once."""
+        self.resume()
         self._stop.set()
         self._heartbeat.cancel()
         self._checkpoints.beat(self._step)
-        self._recorder.in_background(self.agent, lambda: self._checkpoints.finish(self._step))
+        self._recorder.in_background(self.agent, lambda: self._checkpoints.finish(self._step, self._pauses))
 
     def _beat(self) -> None:
         self._checkpoints.beat(self._step)

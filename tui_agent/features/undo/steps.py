@@ -32,8 +32,8 @@ class Step:
     """What the last undo or redo left alone. The one after the next takes it up again."""
     committed: list[str] = field(default_factory=list)
     """Changed paths that also differ between the two heads."""
-    late: list[str] = field(default_factory=list)
-    """Changed paths that were written again between the turn's end and its last checkpoint."""
+    foreign: list[str] = field(default_factory=list)
+    """Changed paths that were last written while the turn ran no changing call, so probably by someone else."""
     holds_users_edits: bool = False
 
     def absorb(self, changes: Changes) -> None:

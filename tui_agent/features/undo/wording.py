@@ -14,7 +14,7 @@ CANCEL = "Cancel"
 _NAMES_SHOWN = 12
 _NAMES_FOR_MODEL = 100
 _LEFT: dict[Reason, str] = {
-    "edited": "Left, because changed since",
+    "edited": "Left, because you or another program changed them",
     "committed": "Left, because git history changed them",
     "not covered": "Changed, but not covered by checkpoints",
     "blocked": "Left, because a link or a file has replaced the folder",
@@ -25,7 +25,7 @@ _LEFT: dict[Reason, str] = {
 def question(plan: Plan, doubt: Doubt, paths: Sequence[str]) -> Choice:
     other = "/redo" if plan.direction == "undo" else "/undo"
     if doubt == "edited":
-        title = f"{counted(len(paths), 'file')} changed again since"
+        title = f"You or another program changed {counted(len(paths), 'file')}"
         advice = f"If you overwrite, what is there now is saved, and {other} brings it back."
     else:
         title = f"Git history changed {counted(len(paths), 'file')} during this turn"
