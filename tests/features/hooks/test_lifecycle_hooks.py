@@ -4,9 +4,6 @@ import pytest
 
 from tests.support.hooks import RECORD, claude_hooks, heard, prints, simple_hooks, specific
 from tests.support.scripted_server import call
-from tui_agent.agent.agent import Agent, Profile
-from tui_agent.agent.loop import Turn
-from tui_agent.features.hooks import Hooks
 from tui_agent.protocol.errors import UserError
 
 
@@ -22,12 +19,9 @@ async def test_a_stop_hook_that_always_blocks_is_named_and_overruled(launch, mod
 
 
 async def test_a_subagent_has_its_own_stop_event(launch, model, repo):
-    claude_hooks(repo, Stop="exit 2", SubagentStop={"matcher": "explore", "command": RECORD})
-    model.script("Found it.")
-    lead = (await launch(trust=True)).engine.host.shown
-    child = Agent("c", lead.id, Profile("explore", lead.model, "auto", parent=lead), lead.workspace, lead.services)
-    child.inbox.post("look")
-    await Turn(child).run()
+    claude_hooks(repo, SubagentStop={"matcher": "explore", "command": RECORD})
+    model.script(call("task", description="look", prompt="look", agent_type="explore"), "Found it.", "Done.")
+    await (await launch(trust=True)).say("go")
     assert [(each["agent_type"], each["last_assistant_message"]) for each in heard(repo)] == [("explore", "Found it.")]
 
 
@@ -83,19 +77,20 @@ async def test_a_background_hook_holds_nothing_up_and_reports_later(launch, mode
     assert "Late news" in (await session.until(session.engine.host.shown.inbox.items))[0].text
 
 
-async def test_compaction_can_be_prevented_and_followed_up(launch, repo):
+async def test_compaction_can_be_prevented_and_followed_up(launch, model, repo):
     claude_hooks(
         repo,
-        PreCompact={"matcher": "manual", "command": "echo Not now >&2; exit 2"},
+        PreCompact={"matcher": "manual", "command": "[ -e spent ] && exit; touch spent; echo Not now >&2; exit 2"},
         SessionStart={"matcher": "compact", "command": "echo $((6*7))nd"},
     )
-    lead = (await launch(trust=True)).engine.host.shown
-    hooks = next(feature for feature in lead.services.features if isinstance(feature, Hooks))
-    with pytest.raises(UserError, match="objects: Not now"):
-        await hooks.before_compaction(lead, "manual")
-    await hooks.before_compaction(lead, "auto")
-    await hooks.after_compaction(lead)
-    assert "42nd" in lead.inbox.items()[0].text
+    model.script("A long answer. " * 500, "Done.", "The summary.", "Done.")
+    session = await launch(trust=True)
+    for text in ("go", "more", "/compact"):
+        await session.say(text)
+    assert "objects: Not now" in session.notices and len(model.requests) == 2
+    for text in ("/compact", "go on"):
+        await session.say(text)
+    assert "42nd" in model.last_text()
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,12 @@ async def test_matchers_and_conditions_choose_the_hooks(play, repo):
     assert sorted((repo / "hits").read_text().splitlines()) == sorted([*hits, "touch"])
 
 
+async def test_a_hooks_file_as_people_save_it_still_guards(play, repo):
+    text = '\ufeff{"hooks":\r\n{"preToolUse": {"matcher": " BASH ", "command": "exit 1", "timeout": "50"}}}\r\n'
+    (repo / ".hooks.json").write_bytes(text.encode())
+    assert (await play(TOUCH)).rows[0].outcome == "denied"
+
+
 async def test_hooks_run_at_once(play, repo):
     wait = "touch {}; until [ -e {} ]; do sleep 0.01; done"
     claude_hooks(repo, PreToolUse=[wait.format("a", "b"), wait.format("b", "a")])

@@ -75,7 +75,7 @@ def _hooks_in(file: SettingsFile, *, is_simple: bool) -> Iterator[Hook]:
                 try:
                     yield _parse(blank, group, entry)
                 except UserError as error:
-                    command = entry.get("command", "") if isinstance(entry, dict) else entry
+                    command = entry.get("command") or "" if isinstance(entry, dict) else entry
                     yield replace(blank, command=str(command), not_run=str(error).rstrip("."), is_broken=True)
 
 
@@ -138,6 +138,8 @@ def _check_matcher(matcher: str) -> None:
 def _seconds(hook: Hook, timeout: Any) -> float:
     if timeout is None:
         return SIMPLE_SECONDS if hook.is_simple else _SECONDS.get(hook.event, DEFAULT_SECONDS)
+    if isinstance(timeout, str) and timeout.strip().isdecimal():
+        timeout = float(timeout)
     if type(timeout) not in (int, float) or not timeout > 0:
         raise UserError('"timeout" must be a number of seconds, above zero')
     return float(min(timeout, MAX_SECONDS))

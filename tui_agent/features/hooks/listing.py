@@ -18,7 +18,7 @@ def hooks_page(hooks: Sequence[Hook], withheld: Sequence[str], project_root: Pat
         for source, group in groupby(hooks, key=lambda hook: hook.source)
     ]
     if withheld:
-        parts.append("\n  ".join(["Not run, as this folder is not trusted (see --trust):", *withheld]))
+        parts.append("\n  ".join(["Not run, as this folder is not trusted (see /trust):", *withheld]))
     return Page("Hooks", "\n\n".join(parts) or _NONE)
 
 

@@ -1,7 +1,3 @@
-from tui_agent.agent.feature import Feature
-from tui_agent.agent.surroundings import Surroundings
+from tui_agent.features.instructions.feature import Instructions
 
-
-class Instructions(Feature):
-    def __init__(self, surroundings: Surroundings) -> None:
-        self._surroundings = surroundings
+__all__ = ["Instructions"]
