@@ -1,6 +1,7 @@
 """The command line. Everything heavy is imported late, and only by the front end that needs it."""
 
 import argparse
+import gc
 import math
 import os
 import select
@@ -21,7 +22,7 @@ from tui_agent.workspace.project import find_project
 
 _MODES = {mode.casefold(): mode for mode in get_args(Mode)} | {"default": "manual"}
 _PIPE_HINT_SECONDS = 3
-_SUBCOMMANDS = {"sessions": 0, "undo": 0}
+_SUBCOMMANDS = {"sessions": 0, "undo": 0, "tasks": 0, "lanes": 0, "land": 1}
 """With the number of words that each takes. Any other words are a prompt."""
 
 
@@ -60,16 +61,19 @@ def _run(argv: Sequence[str]) -> int:
     try:
         folder = Path(args.folder).expanduser().resolve(strict=True)
         os.scandir(folder).close()
-    except OSError as error:
-        parser.error(f"cannot work in {args.folder}: {error.strerror}")
+    except (OSError, RuntimeError) as error:
+        parser.error(f"cannot work in {args.folder}: {getattr(error, 'strerror', error)}")
     project = find_project(folder)
     if args.prompt and not args.print and len(args.prompt[1:]) == _SUBCOMMANDS.get(args.prompt[0]):
         from tui_agent.subcommands import run_subcommand
 
-        return run_subcommand(args.prompt, project, Options(folder, headless=True, trust=args.trust), args.json)
+        options = Options(folder, headless=True, trust=args.trust, sandbox=args.sandbox, check=args.check)
+        return run_subcommand(args.prompt, project, options, args.json)
+    if not args.print:
+        gc.disable()  # until the first frame: see `run_app`
     options = _options(parser, args, folder)
 
-    from tui_agent.config.connection import take_environment
+    from tui_agent.config.environment import take_environment
     from tui_agent.engine.faults import start_logging
     from tui_agent.engine.handle import LocalEngine
 
@@ -95,8 +99,8 @@ def _run(argv: Sequence[str]) -> int:
 def _parser() -> _Parser:
     parser = _Parser(
         prog="tui-agent",
-        usage="tui-agent [flags] [PROMPT]\n       tui-agent sessions [--json]",
-        description="A terminal coding agent. `tui-agent sessions` lists this project's conversations.",
+        usage="tui-agent [flags] [PROMPT]\n       tui-agent sessions|tasks|lanes [--json]\n       tui-agent undo | land NAME",
+        description="A terminal coding agent in which parallel work lands.",
         allow_abbrev=False,
     )
     add = parser.add_argument
@@ -108,7 +112,7 @@ def _parser() -> _Parser:
     start("-r", "--resume", nargs="?", const="", metavar="ID", help="resume a conversation, or pick one")
     add("-C", dest="folder", default=".", metavar="DIR", help="work in this folder")
     add("--model", help="any model id")
-    add("--provider", choices=("anthropic",), help="the API that the server speaks")
+    add("--provider", choices=("anthropic", "openai", "openai-responses"), help="the API that the server speaks")
     add("--base-url", metavar="URL", help="the server's URL")
     add("--effort", type=str.casefold, choices=EFFORTS, help="how hard the model thinks")
     add("--context-window", type=_positive(int), metavar="N", help="the model's window, in tokens")
@@ -120,7 +124,10 @@ def _parser() -> _Parser:
     add("--max-turns", type=_positive(int), metavar="N", help="stop a turn after N model calls")
     add("--max-budget-usd", type=_positive(float), metavar="USD", help="stop once this run has cost so much")
     add("--trust", action="store_true", help="trust the folder's settings for this run")
-    add("--json", action="store_true", help="with sessions: print a JSON list")
+    add("--sandbox", action="store_true", help="confine commands to their lane, and run them without asking")
+    add("-w", "--worktree", metavar="NAME", help="work in this lane, making it if need be")
+    add("--check", metavar="CMD", help="what must pass before a lane lands")
+    add("--json", action="store_true", help="with sessions, tasks or lanes: print a JSON list")
     # Scripts written for Claude Code pass it with stream-json.
     add("--verbose", action="store_true", help=argparse.SUPPRESS)
     add("--version", action="version", version=f"tui-agent {__version__}")
@@ -146,7 +153,7 @@ def _options(parser: _Parser, args: argparse.Namespace, folder: Path) -> Options
     from tui_agent.permissions.rules import check_rule, split_rules
 
     if args.json:
-        parser.error("--json goes with `sessions`; with -p, use --output-format json")
+        parser.error("--json goes with sessions, tasks or lanes; with -p, use --output-format json")
     if args.output_format and not args.print:
         parser.error("--output-format needs -p")
     if args.print and args.resume == "":
@@ -162,16 +169,20 @@ def _options(parser: _Parser, args: argparse.Namespace, folder: Path) -> Options
             check_rule(rule)
     except UserError as error:
         parser.error(str(error))
-    prompt = "\n\n".join(filter(str.strip, [_piped_input() if args.print else "", " ".join(args.prompt)]))
+    given, piped = " ".join(args.prompt), _piped_input() if args.print else ""
+    is_command = given.startswith("/")
+    prompt = "\n\n".join(filter(str.strip, [given, piped] if is_command else [piped, given]))
     if args.print and not prompt:
         parser.error("-p needs a prompt, as an argument (put it before any list of tools) or piped in")
     return Options(
         folder,
         prompt or None,
+        prompt_is_literal=args.print and not is_command,
         headless=args.print,
         resume=args.resume or None,
         start="latest" if args.latest else "pick" if args.resume == "" else "new",
         model=args.model,
+        provider=args.provider,
         base_url=args.base_url,
         effort=args.effort,
         context_window=args.context_window,
@@ -182,6 +193,9 @@ def _options(parser: _Parser, args: argparse.Namespace, folder: Path) -> Options
         max_turns=args.max_turns,
         max_budget_usd=args.max_budget_usd,
         trust=args.trust,
+        sandbox=args.sandbox,
+        worktree=args.worktree,
+        check=args.check,
     )
 
 

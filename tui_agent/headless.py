@@ -14,7 +14,7 @@ from tui_agent.models.catalog import describe
 from tui_agent.protocol import events
 from tui_agent.protocol.display import Notice
 from tui_agent.protocol.handle import EngineHandle
-from tui_agent.protocol.menus import Menu, Page
+from tui_agent.protocol.menus import CommandInfo, Menu, Page
 from tui_agent.protocol.messages import Opaque, Part, Text, ToolCall, ToolResult, Usage
 from tui_agent.protocol.ops import Quit
 from tui_agent.protocol.status import AgentStatus
@@ -38,12 +38,13 @@ class _Run:
         self._format = output_format
         self._started = time.monotonic()
         self._opened: events.Opened | None = None
-        self._status: AgentStatus | None = None
+        self._statuses: dict[str, AgentStatus] = {}
+        self._has_begun = False
         self._outcome, self._text = "done", ""
         self._stop_reason: str | None = None
         self._spent: list[events.Spent] = []
         self._denials: list[ToolCall] = []
-        self._signal = 0
+        self._signal = self._rounds = 0
 
     def on_signal(self, number: int, frame: object) -> None:
         self._signal = number
@@ -59,11 +60,13 @@ class _Run:
         match event:
             case events.Opened():
                 self._opened = event
-            case events.StatusChanged() if is_lead:
-                self._status = event.status
-            case events.CommandsListed():
-                self._stream_init([command.name for command in event.commands])
+            case events.StatusChanged():
+                self._statuses[event.agent] = event.status
+            case events.CommandsListed() if not self._has_begun:
+                self._has_begun = True
+                self._stream_init(event.commands)
             case events.MessageSaved() if is_lead:
+                self._rounds += event.stop_reason is not None
                 self._stop_reason = event.stop_reason or self._stop_reason
                 self._stream({"type": event.message.role, "message": _message(event), "parent_tool_use_id": None})
             case events.Spent():
@@ -72,7 +75,7 @@ class _Run:
                 self._denials.append(event.call)
             case events.TurnEnded() if is_lead:
                 self._outcome, self._text = event.outcome, event.text
-            case events.Presented(view):
+            case events.Presented(Menu() | Page() as view):
                 self._text = _as_text(view)
             case events.Toast(text, "error") | events.Stopped(_, str() as text):
                 self._outcome, self._text = "failed", text
@@ -94,19 +97,20 @@ class _Run:
             _write(sys.stderr, f"tui-agent: denied: {denied}. See --allowedTools and --permission-mode.")
         return 128 + self._signal if self._signal else int(failed)
 
-    def _stream_init(self, commands: list[str]) -> None:
-        assert self._opened and self._status
+    def _stream_init(self, commands: Sequence[CommandInfo]) -> None:
+        assert self._opened
+        status = self._statuses[self._opened.agent]
         self._stream(
             {
                 "type": "system",
                 "subtype": "init",
-                "cwd": self._status.folder,
-                "model": self._status.model,
+                "cwd": status.folder,
+                "model": status.model,
                 "tools": self._opened.tools,
                 "mcp_servers": [],
-                "permissionMode": self._status.mode,
-                "slash_commands": commands,
-                "skills": [],
+                "permissionMode": status.mode,
+                "slash_commands": [command.name for command in commands],
+                "skills": [command.name for command in commands if command.is_skill],
             }
         )
 
@@ -122,7 +126,7 @@ class _Run:
             **({"result": self._text} if done else {"errors": [self._text]}),
             "duration_ms": round((time.monotonic() - self._started) * 1000),
             "duration_api_ms": round(sum(spent.seconds for spent in self._spent) * 1000),
-            "num_turns": sum(self._opened is not None and spent.agent == self._opened.agent for spent in self._spent),
+            "num_turns": self._rounds,
             "stop_reason": self._stop_reason,
             "total_cost_usd": _cost(self._spent),
             "usage": _usage(_tokens(self._spent)),

@@ -139,3 +139,13 @@ async def test_with_nobody_to_ask_a_question_is_a_denial(launch, model, repo):
     await session.say("go")
     assert ["obody" in result["content"] for result in model.results()] == [True, True]
     assert not (repo / "x").exists()
+
+
+async def test_a_refusal_holds_back_the_rest_of_the_reply(launch, model, repo):
+    model.script([call("bash", command="python3 backup.py"), call("write_file", path="b", content="")], "Stopped.")
+    session = await launch(mode="acceptEdits")
+    session.submit("go")
+    await session.answer("no", "change nothing")
+    await session.finished()
+    assert "Not run" in model.results()[1]["content"]
+    assert not (repo / "b").exists()

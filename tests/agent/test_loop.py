@@ -58,7 +58,7 @@ async def test_changes_run_in_order(launch, model):
 @pytest.mark.parametrize(
     ("bad_call", "advice"),
     [
-        (call("read", path="a"), "Use one of: read_file"),
+        (call("read", path="a"), "read_file, write_file"),
         (call("read_file", file="a"), "Call it as read_file(path, offset?, limit?)"),
         (call("bash", command=["ls"]), "command: Input should be a valid string"),
         (raw_call("bash", "{not json"), "not a valid JSON object"),
@@ -90,7 +90,7 @@ async def test_long_output_goes_to_a_file_that_the_model_may_read(launch, model)
 
     path = preview.split("output is in ")[1].split(";")[0]
     assert Path(path).read_text().split() == [str(number) for number in range(1, 20001)]
-    session.engine.session.lead.set_mode("manual")
+    session.engine.host.shown.set_mode("manual")
     model.script(call("read_file", path=path, offset=10000, limit=1), "Done.")
     await session.say("again")
     assert model.results()[0]["content"].startswith("10000\n")

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.scripted_server import DROP, END_EARLY, ScriptedServer, Status, call, stream_error, think
+from tests.support.scripted_server import Reply as Scripted
 from tui_agent.protocol import events
 from tui_agent.protocol.display import Reply
 
@@ -94,3 +95,10 @@ async def test_thinking_that_the_server_refuses_is_dropped_for_good(launch, mode
     await session.quit()
     await (await launch(start="latest")).say("three")
     assert ["Private" in str(request) for request in model.requests] == [False, True, False, False]
+
+
+async def test_a_reply_that_breaks_off_is_still_paid_for(launch, model):
+    model.script(Scripted("Partial", DROP, usage={"input_tokens": 250_000}), "Whole.")
+    session = await launch()
+    await session.say("go")
+    assert session.status.cost > 1

@@ -157,6 +157,7 @@ def test_files_load_as_editors_save_them(root, put, content, model):
         ("{}".encode("utf-16"), "UTF-8"),
         ('{"permissions": {"deny": ["Bash"], "deny": []}}', '"deny" appears twice'),
         ({"permissions": {"Deny": ["Bash"]}}, 'spelled "deny"'),
+        ({"permisions": {"deny": ["Bash"]}}, 'spelled "permissions"'),
         ({"permissions": {"deny": "Bash"}}, "permissions.deny"),
         ({"permissions": {"defaultMode": "fast"}}, "permissions.defaultMode"),
         ({"permissions": []}, '"permissions"'),

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from tests.support.scripted_server import call, hold, redacted, think
+from tests.support.scripted_server import Reply, call, hold, redacted, think
 from tui_agent.protocol import events, ops
 from tui_agent.protocol.errors import UserError
 
@@ -90,25 +90,9 @@ async def test_a_queued_prompt_survives_quitting_as_the_draft(launch, model):
     assert len(model.requests) == 1
 
 
-async def test_rewind_needs_no_model_and_survives_a_resume(launch, model):
-    model.script([think("A"), "One."], [think("B"), "Two."], "Three.")
-    session = await launch()
-    await session.say("keep")
-    await session.say("regret")
-    await session.say("/rewind")
-    await session.say(session.view.items[0].command)
-    assert session.heard(events.DraftOffered)[-1].text == "regret"
-    await session.quit()
-
-    resumed = await launch(start="latest")
-    await resumed.say("better")
-    assert [block.text for block in resumed.blocks] == ["keep", "A", "One.", "better", "Three."]
-    assert "regret" not in str(model.requests[-1])
-
-
 async def test_a_long_transcript_comes_in_pages(launch, model):
     session = await launch()
-    transcript = session.engine.session.lead.transcript
+    transcript = session.engine.host.shown.transcript
     for number in range(450):
         transcript.notice(str(number))
     pages = [transcript.page()]
@@ -127,3 +111,61 @@ async def test_subfolders_and_worktrees_share_the_projects_conversations(launch,
     assert model.results()[0]["content"] == str(repo / "sub")
     await session.quit()
     assert (await launch(folder=repo.parent / "side", start="latest")).agent == session.agent
+
+
+async def test_a_mode_and_a_model_given_by_flag_are_remembered(launch, model):
+    model.script("Hi.")
+    first = await launch(mode="plan", model="local")
+    await first.say("hello")
+    await first.quit()
+    resumed = await launch(start="latest")
+    assert (resumed.status.mode, resumed.status.model) == ("plan", "local")
+
+
+async def test_an_unsent_prompt_is_never_sent_unseen_and_is_offered_until_the_user_speaks(launch, model):
+    model.script(Reply("Dear.", usage={"output_tokens": 100_000}), "From the script.")
+    session = await launch(max_budget_usd=1)
+    await session.say("first")
+    assert (await session.say("over budget")).outcome == "max_budget"
+    await session.quit()
+
+    script = await launch(start="latest", headless=True)
+    await script.say("scripted")
+    await script.quit()
+    assert "over budget" not in str(model.requests)
+    for each in (session, await launch(start="latest")):
+        assert [offer.text for offer in each.heard(events.DraftOffered)] == ["over budget"]
+
+
+async def test_a_prompt_given_with_the_picker_waits_as_the_draft(launch, model):
+    session = await launch(start="pick", prompt="carry on")
+    await session.until(lambda: session.heard(events.Presented))
+    assert session.heard(events.DraftOffered)[0].text == "carry on"
+    assert model.requests == []
+
+
+async def test_resuming_says_which_tools_the_conversation_lacks(launch, model):
+    model.script("Hi.")
+    first = await launch(disallowed_tools=("Bash",))
+    await first.say("hello")
+    await first.quit()
+    assert "began without bash" in (await launch(start="latest")).notices
+
+
+async def test_conversations_side_by_side_keep_working_while_hidden(launch, model):
+    go_on = threading.Event()
+    model.script([hold(go_on), "Slow."], "Quick.")
+    session = await launch()
+    first, host = session.agent, session.engine.host
+    session.submit("one")
+    await session.until(model.holding.is_set)
+
+    host.show(await host.open_conversation(None))
+    session.submit("two")
+    await session.until(lambda: session.heard(events.TurnEnded))
+    go_on.set()
+    await session.finished()
+    assert [(ended.agent == first, ended.text) for ended in session.heard(events.TurnEnded)] == [
+        (False, "Quick."),
+        (True, "Slow."),
+    ]

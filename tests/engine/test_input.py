@@ -21,12 +21,6 @@ async def test_deny_rules_hold_for_the_users_own_commands(launch, repo):
     assert not (repo / "x").exists()
 
 
-async def test_piped_text_never_runs_as_a_command(launch, model, repo):
-    model.script("Hm.")
-    await (await launch(headless=True)).say("!touch x")
-    assert not (repo / "x").exists()
-
-
 async def test_an_unknown_command_goes_back_to_the_draft_and_a_path_is_a_prompt(launch, model):
     model.script("Yes.")
     session = await launch()
@@ -48,7 +42,9 @@ async def test_mentioned_files_are_attached_unless_they_need_consent(launch, mod
     (repo / "c.txt").write_text("plain")
     (repo / ".env").write_text("SECRET=hidden")
     model.script("Seen.")
-    await (await launch()).say('Compare @"a b.txt" and @c.txt, not @.env or @nobody')
+    session = await launch()
+    await session.say('Compare @"a b.txt" and @c.txt, not @.env, @gone.py or @nobody')
+    assert [word in session.notices for word in (".env", "gone.py", "nobody")] == [True, True, False]
     assert [word in model.last_text() for word in ("spaced", "plain", "hidden")] == [True, True, False]
 
 

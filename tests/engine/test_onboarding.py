@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.scripted_server import call
 from tui_agent.config.folders import config_dir
+from tui_agent.config.trust import is_trusted
 from tui_agent.engine.onboarding import LEAVE_OUT, TRUST
 from tui_agent.protocol import events, ops
 from tui_agent.protocol.errors import UserError
@@ -54,3 +55,17 @@ async def test_a_key_is_saved_only_once_it_has_worked(launch, model):
 async def test_a_budget_that_could_not_be_kept_is_refused(launch):
     with pytest.raises(UserError, match="price of mystery is unknown"):
         await launch(model="mystery", max_budget_usd=1)
+
+
+async def test_trusting_later_shows_what_it_grants_and_waits_for_a_yes(launch, generous_repo):
+    session = await launch()
+    await session.answer("no")
+    await session.started()
+    session.submit("/trust")
+    assert "Bash(touch *)" in (await session.answer("no")).detail
+    await session.finished()
+    assert not is_trusted(generous_repo)
+    session.submit("/trust")
+    await session.answer("yes", TRUST)
+    await session.finished()
+    assert is_trusted(generous_repo)

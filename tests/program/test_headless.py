@@ -70,6 +70,7 @@ def test_a_run_that_fails_says_so_in_json_and_exits_1(model, repo, reply, subtyp
         (["-p", "x", "--max-turns", "0"], 2, "not above zero"),
         (["-p", "x", "--permission-mode", "wild"], 2, "acceptEdits"),
         (["-p", "x", "-C", "missing"], 2, "No such file"),
+        (["-p", "x", "-C", "~nobody-at-all"], 2, "cannot work in"),
         (["-p", "x", "--disallowedTools", "Bash(rm"], 2, "Bash(rm"),
         (["-p", "x", "-r", "feed"], 1, "no conversation 'feed'"),
         (["-p", "x", "--base-url", "nowhere"], 1, "whole address"),
@@ -136,3 +137,9 @@ def test_kills_at_random_moments_lose_no_finished_message(model, repo):
     ran = (repo / "ran").read_text().split()
     assert len(ran) == len(set(ran))
     assert all(f"echo {number} >> ran" in str(model.requests[-1]) for number in ran)
+
+
+@pytest.mark.parametrize("piped", ["/trust", "!touch x"])
+def test_piped_text_never_runs_as_a_command(model, repo, piped):
+    model.script("Only text.")
+    assert run(model, repo, "-p", input=piped).stdout == "Only text.\n"

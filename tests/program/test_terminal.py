@@ -1,9 +1,10 @@
 import re
+import signal
 import sys
 
 import psutil
 
-from tests.support.program import Terminal, wait_for
+from tests.support.program import Terminal, run, wait_for
 from tests.support.scripted_server import call
 
 ARMED = "❯ y"
@@ -47,3 +48,14 @@ def test_closing_the_terminal_ends_the_app_and_its_commands(model, repo):
         processes = [psutil.Process(pid) for pid in (sleeper, terminal.child.pid)]
         terminal.child.ptyproc.fileobj.close()
         wait_for(lambda: all(not each.is_running() or each.status() == psutil.STATUS_ZOMBIE for each in processes))
+
+
+def test_a_kill_during_the_users_own_first_command_leaves_a_conversation_that_opens(model, repo):
+    with Terminal(model, repo, "!touch begun; sleep 60") as terminal:
+        terminal.expect("sleep 60")
+        wait_for((repo / "begun").exists)
+        terminal.child.kill(signal.SIGKILL)
+        terminal.wait_for_exit()
+    model.script("Noted.")
+    assert run(model, repo, "-p", "what happened?", "-c").stdout == "Noted.\n"
+    assert "sleep 60\nThe app closed while this call ran" in model.last_text()

@@ -1,3 +1,5 @@
+import sqlite3
+
 import pytest
 
 from tui_agent.protocol.errors import UserError
@@ -43,3 +45,18 @@ def test_a_folder_that_cannot_be_written_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(UserError, match=r"Cannot keep conversations in .*file/state"):
         Store(tmp_path / "file" / "state")
+
+
+def test_damage_deep_in_the_file_gets_it_set_aside_at_the_next_launch(tmp_path):
+    store = Store(tmp_path)
+    page = store.value("SELECT rootpage FROM sqlite_master WHERE name = 'conversations'")
+    size = store.value("PRAGMA page_size")
+    store.close()
+    with store.path.open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(b"\xff" * size)
+
+    with pytest.raises(sqlite3.DatabaseError, match="next launch"):
+        Conversations(Store(tmp_path)).newest_first()
+    assert (fresh := Store(tmp_path)).set_aside.exists()
+    assert Conversations(fresh).newest_first() == []

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from tui_agent.models.catalog import describe
 from tui_agent.protocol.decisions import Answer, Ask
 from tui_agent.protocol.events import Event, StatusChanged
 from tui_agent.protocol.status import AgentStatus, Mode
@@ -16,6 +17,7 @@ from tui_agent.store.state import State
 from tui_agent.store.transcript import Transcript
 
 if TYPE_CHECKING:
+    from tui_agent.agent.ending import Ending
     from tui_agent.agent.feature import Feature
     from tui_agent.agent.recovery import Patience
     from tui_agent.agent.tool import AnyTool
@@ -85,6 +87,9 @@ class Agent:
         self.history = History(store, id)
         self.transcript = Transcript(store, id, services.emit)
         self.inbox = Inbox(store, id)
+        self.close_reason: Literal["clear", "resume", "prompt_input_exit", "other"] = "other"
+        self.last_ending: Ending | None = None
+        self.on_status: Callable[[], None] = lambda: None
         self.status = AgentStatus(
             profile.name, workspace.root.name, str(workspace.root), "", "idle", profile.mode, profile.model
         )
@@ -92,7 +97,7 @@ class Agent:
     @property
     def mode(self) -> Mode:
         parent = self.profile.parent
-        return parent.mode if parent and self.profile.mode != "plan" else self.status.mode
+        return parent.mode if parent else self.status.mode
 
     @property
     def model(self) -> str:
@@ -124,10 +129,19 @@ class Agent:
         if status != self.status:
             self.status = status
             self.emit(StatusChanged(self.id, status))
+            self.on_status()
 
     def report_usage(self) -> None:
         used = self.state.get("context_tokens", 0) / self.window
-        self.report(context_used=min(used, 1.0), cost=self.services.spending.cost(self.id))
+        spent = self.services.spending.cost(self.id)
+        self.report(context_used=min(used, 1.0), cost=spent if spent or describe(self.model).prices else None)
+
+    def history_was_rewound(self) -> None:
+        # Notes about the turns that were taken back must not reach the model.
+        self.inbox.remove(item for item in self.inbox.items() if not item.wakes)
+        for feature in self.services.features:
+            feature.on_rewind(self)
+        self.history_was_cut()
 
     def history_was_cut(self) -> None:
         self.state.set("context_tokens", 0)

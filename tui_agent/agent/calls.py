@@ -18,6 +18,7 @@ REPEAT_LIMIT = 3
 NOT_STARTED = "This call never started, because the turn ended first."
 OUTCOME_UNKNOWN = "The app closed while this call ran, so its outcome is unknown. Check before you repeat it."
 _OPEN_CALLS = "open_calls"
+_USERS_CALL = "users_call"
 
 
 def expect_results(agent: Agent, calls: Sequence[ToolCall]) -> None:
@@ -28,27 +29,35 @@ def expect_results(agent: Agent, calls: Sequence[ToolCall]) -> None:
 def settle_open_calls(agent: Agent) -> None:
     """Answers the calls that Esc or a crash left without a result. None is run again."""
     for row_id, call_id in agent.state.get(_OPEN_CALLS, {}).items():
-        row = agent.transcript.find(row_id)
-        began = isinstance(row, ToolRow) and row.outcome == "running"
-        if isinstance(row, ToolRow):
-            row = replace(row, outcome="interrupted", summary="outcome unknown" if began else "not started")
-        result = ToolResult(call_id, OUTCOME_UNKNOWN if began else NOT_STARTED, is_error=True)
-        _save_result(agent, row_id, row if isinstance(row, ToolRow) else None, result)
+        row, text = _abandoned(agent, row_id)
+        _save_result(agent, row_id, row, ToolResult(call_id, text, is_error=True))
+    if users_call := agent.state.get(_USERS_CALL):
+        row_id, intro = users_call
+        _save_users_result(agent, intro, *_abandoned(agent, row_id))
 
 
 async def run_for_user(agent: Agent, tool: str, arguments: dict[str, Any], intro: str) -> None:
     """Runs a call that the user made, between turns. The model hears of it with its next request."""
     row_id = new_block_id()
+    agent.state.set(_USERS_CALL, (row_id, intro))
+    invocation = Invocation(agent, ToolCall(row_id, tool, arguments), row_id, by_user=True)
+    await invocation.run(lambda result: _save_users_result(agent, intro, result.row, result.text))
 
-    def save(result: Result) -> None:
-        with agent.services.store.transaction():
-            agent.transcript.show(result.row)
-            agent.inbox.post(f"{intro}\n{result.text}")
-            agent.state.set(_OPEN_CALLS, {})
 
-    # No call of the model's has this id, so a result that a crash leaves for it is never sent.
-    agent.state.set(_OPEN_CALLS, {row_id: row_id})
-    await Invocation(agent, ToolCall(row_id, tool, arguments), row_id, by_user=True).run(save)
+def _abandoned(agent: Agent, row_id: str) -> tuple[ToolRow | None, str]:
+    row = agent.transcript.find(row_id)
+    if not isinstance(row, ToolRow):
+        return None, NOT_STARTED
+    summary, text = ("outcome unknown", OUTCOME_UNKNOWN) if row.outcome == "running" else ("not started", NOT_STARTED)
+    return replace(row, outcome="interrupted", summary=summary), text
+
+
+def _save_users_result(agent: Agent, intro: str, row: ToolRow | None, text: str) -> None:
+    with agent.services.store.transaction():
+        if row:
+            agent.transcript.show(row)
+        agent.inbox.post(f"{intro}\n{text}")
+        agent.state.set(_USERS_CALL, None)
 
 
 def _save_result(agent: Agent, row_id: str, row: ToolRow | None, result: ToolResult) -> None:
@@ -68,16 +77,16 @@ class CallRunner:
         self._failures: dict[str, int] = {}
 
     async def run(self, calls: Sequence[ToolCall]) -> None:
-        """Neighbours that only read run together; the rest run in order."""
+        """Neighbours that only read run together; the rest run in order, until the user refuses one."""
         agent = self._agent
         rows = agent.state.get(_OPEN_CALLS, {})
         invocations = [Invocation(agent, call, row) for call, row in zip(calls, rows, strict=True)]
         for together, group in groupby(invocations, key=Invocation.runs_alongside):
-            if together:
-                await self._run_together(list(group))
-            else:
-                for invocation in group:
-                    await self._run_one(invocation)
+            for batch in [list(group)] if together else [[each] for each in group]:
+                if any(each.was_refused for each in invocations):
+                    for invocation in batch:
+                        invocation.skip()
+                await (self._run_together(batch) if len(batch) > 1 else self._run_one(batch[0]))
 
     async def _run_together(self, invocations: list[Invocation]) -> None:
         try:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.feature import Proposal
-from tui_agent.agent.tool import AnyTool, Arguments, ToolDenied
+from tui_agent.agent.tool import AnyTool, Arguments, ToolDenied, UserRefused
 from tui_agent.permissions.gate import Verdict
 from tui_agent.protocol.access import Runs
 from tui_agent.protocol.decisions import Answer, PermissionAsk
@@ -13,25 +14,23 @@ from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.events import Toast
 
 
+def verdict_on(agent: Agent, tool: AnyTool, args: Arguments, proposal: Proposal) -> Verdict:
+    """The gate's verdict, with the guards' advice. What the user typed needs no second consent, but can be denied."""
+    mode = "bypassPermissions" if proposal.by_user else agent.mode
+    verdict = agent.services.gate.judge(tool.name, tool.access(args, agent), mode, agent.workspace)
+    if verdict.action == "allow" and proposal.advice == "ask":
+        verdict = Verdict("ask", proposal.reason, firm=True)
+    if verdict.action == "ask" and (proposal.by_user or (proposal.advice == "allow" and not verdict.firm)):
+        return replace(verdict, action="allow")
+    return verdict
+
+
 async def obtain_consent(
     agent: Agent, tool: AnyTool, args: Arguments, proposal: Proposal, on_wait: Callable[[], None]
 ) -> None:
     """Returns if the call may run, and raises `ToolDenied` if not."""
-    access = tool.access(args, agent)
-
-    def judge() -> Verdict:
-        verdict = agent.services.gate.judge(tool.name, access, agent.mode, agent.workspace)
-        if verdict.action == "allow" and proposal.advice == "ask":
-            return Verdict("ask", proposal.reason, firm=True)
-        if verdict.action == "ask" and proposal.advice == "allow" and not verdict.firm:
-            return replace(verdict, action="allow")
-        return verdict
-
+    judge = partial(verdict_on, agent, tool, args, proposal)
     verdict = judge()
-    if verdict.action == "ask":
-        for feature in agent.services.features:
-            await feature.before_asking(agent, proposal)
-        verdict = judge()
     if verdict.action == "ask":
         diff = await tool.preview(args, agent)
         on_wait()
@@ -39,7 +38,7 @@ async def obtain_consent(
             tool.name,
             tool.subject(args, agent),
             verdict.reason,
-            isinstance(access, Runs),
+            isinstance(tool.access(args, agent), Runs),
             diff,
             verdict.rules,
             verdict.accepts_edits,
@@ -47,7 +46,7 @@ async def obtain_consent(
         answer = await _ask_user(agent, ask, moot=lambda: judge().action != "ask")
         if answer and answer.choice == "no":
             reason = f" They said: {answer.text}" if answer.text else " Do not repeat it; ask what they want instead."
-            raise ToolDenied(f"The user denied this call.{reason}")
+            raise UserRefused(f"The user denied this call.{reason}")
         # The mode or the rules may have changed while the question waited.
         verdict = judge()
         if answer is None and verdict.action == "ask":

@@ -31,7 +31,9 @@ class Command:
     info: CommandInfo
     run: Callable[[Agent, str], Awaitable[None]]
     takes_turn: bool = False
-    """It waits until the agent is idle, shows it as busy, and Esc cancels it. Other commands must be quick."""
+    """It waits until the agent is idle, shows it as busy, and Esc cancels it."""
+    detached: bool = False
+    """It runs beside the agents, for as long as it needs. A command with neither flag must be quick."""
 
 
 @dataclass(slots=True)
@@ -44,6 +46,8 @@ class Proposal:
     advice: Action | None = None
     """A guard's `allow` spares a routine question and its `ask` forces one. Neither beats a rule."""
     reason: str = ""
+    by_user: bool = False
+    """The user typed it, as a `!` command."""
 
 
 class PromptRefused(Exception):
@@ -65,7 +69,7 @@ class Feature:
         """Raise `ToolDenied` to stop the call."""
 
     async def before_asking(self, agent: Agent, proposal: Proposal) -> None:
-        """The gate is about to ask the user. A guard can still advise `allow`, or raise `ToolDenied`."""
+        """The gate is about to ask the user. A guard can still advise `allow`, replace the input, or raise `ToolDenied`."""
 
     async def after_tool(self, agent: Agent, proposal: Proposal, output: ToolOutput) -> ToolOutput:
         """Called for every call that ran, failed ones too."""
@@ -105,4 +109,11 @@ class Feature:
     def on_history_cut(self, agent: Agent) -> None:
         """The model has lost part of its history: whatever it was told once must be told again."""
 
-    async def on_close(self, agent: Agent) -> None: ...
+    def on_rewind(self, agent: Agent) -> None:
+        """The user took back the latest turns. `on_history_cut` is called too."""
+
+    def on_view_closed(self, view: str) -> None:
+        """A menu or log with this id has left the screen."""
+
+    async def on_close(self, agent: Agent) -> None:
+        """A lead's conversation is closing; `agent.close_reason` says why."""

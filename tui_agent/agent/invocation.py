@@ -11,11 +11,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from tui_agent.agent.agent import Agent
-from tui_agent.agent.consent import obtain_consent
+from tui_agent.agent.consent import obtain_consent, verdict_on
 from tui_agent.agent.ending import TurnStopped
 from tui_agent.agent.feature import Proposal
 from tui_agent.agent.overflow import bounded
-from tui_agent.agent.tool import AnyTool, Arguments, Running, ToolDenied, ToolError, ToolOutput
+from tui_agent.agent.tool import AnyTool, Arguments, Running, ToolDenied, ToolError, ToolOutput, UserRefused
 from tui_agent.protocol.display import Outcome, ToolRow
 from tui_agent.protocol.events import BlockGrew
 from tui_agent.protocol.messages import ToolCall
@@ -36,14 +36,17 @@ class Result:
 
 class Invocation:
     def __init__(self, agent: Agent, call: ToolCall, row_id: str, *, by_user: bool = False) -> None:
-        """`by_user` marks a call that the user typed, which needs no second consent."""
         self.call = call
         self._agent = agent
-        self._by_user = by_user
         self._row = ToolRow(row_id, call.name, "", "waiting", unfolded=by_user)
-        self._proposal = Proposal(call.id, call.name, call.input)
+        self._proposal = Proposal(call.id, call.name, call.input, by_user=by_user)
         self._started: float | None = None
         self._live_tail = ""
+        self._skipped = False
+        self.was_refused = False
+
+    def skip(self) -> None:
+        self._skipped = True
 
     def runs_alongside(self) -> bool:
         try:
@@ -61,6 +64,7 @@ class Invocation:
             for feature in self._agent.services.features:
                 output = await feature.after_tool(self._agent, self._proposal, output)
         except ToolError as error:
+            self.was_refused = isinstance(error, UserRefused)
             on_result(self._result(ToolOutput(str(error)), "denied" if isinstance(error, ToolDenied) else "failed"))
         except (asyncio.CancelledError, TurnStopped):
             on_result(self._result(output) if output else self._interrupted())
@@ -82,24 +86,30 @@ class Invocation:
     async def _admit(self) -> tuple[AnyTool, Arguments]:
         agent, proposal = self._agent, self._proposal
         self._row = replace(self._row, subject=json.dumps(self.call.input, ensure_ascii=False)[:200])
-        tool, args = self._parse()
         try:
-            self._row = replace(self._row, subject=tool.subject(args, agent))
+            self._read_proposal()
+            if self._skipped:
+                raise ToolDenied("Not run, because the user refused an earlier call in this reply.")
             for feature in agent.services.features:
                 await feature.before_tool(agent, proposal)
-            if proposal.input != self.call.input:
-                tool, args = self._parse()
-                self._row = replace(self._row, subject=tool.subject(args, agent))
-            if not self._by_user:
-                await obtain_consent(agent, tool, args, proposal, lambda: self._show(outcome="waiting"))
+                # A guard may have rewritten the input, and the next one must get a valid call.
+                if proposal.input is not self.call.input:
+                    self._read_proposal()
+            tool, args = self._read_proposal()
+            if (action := verdict_on(agent, tool, args, proposal).action) == "allow":
                 return tool, args
-            verdict = agent.services.gate.judge(
-                tool.name, tool.access(args, agent), "bypassPermissions", agent.workspace
-            )
+            if action == "ask":
+                for feature in agent.services.features:
+                    await feature.before_asking(agent, proposal)
+                tool, args = self._read_proposal()
+            await obtain_consent(agent, tool, args, proposal, lambda: self._show(outcome="waiting"))
         except (OSError, ValueError, RecursionError) as error:
             raise ToolError(f"The call could not be checked, so it did not run: {error}") from error
-        if verdict.action == "deny":
-            raise ToolDenied(f"Denied: {verdict.reason}")
+        return tool, args
+
+    def _read_proposal(self) -> tuple[AnyTool, Arguments]:
+        tool, args = self._parse()
+        self._row = replace(self._row, subject=tool.subject(args, self._agent))
         return tool, args
 
     async def _execute(self, tool: AnyTool, args: Arguments) -> ToolOutput:

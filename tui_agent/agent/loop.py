@@ -8,9 +8,11 @@ from tui_agent.agent.ending import Ending, TurnStopped
 from tui_agent.agent.intake import screen_prompts, take_inbox
 from tui_agent.agent.recovery import next_reply
 from tui_agent.agent.streaming import StreamView
+from tui_agent.models.catalog import cost
 from tui_agent.models.provider import Completion
 from tui_agent.protocol.events import MessageSaved
-from tui_agent.protocol.messages import Message, Text
+from tui_agent.protocol.messages import Message, Text, Usage
+from tui_agent.workspace.text import counted
 
 MAX_CONTINUATIONS = 3
 CONTINUE = "Your reply was cut off at the output limit. Go on from exactly where it stopped, in smaller steps."
@@ -53,9 +55,13 @@ class Turn:
     def _check_limits(self) -> None:
         services, max_rounds = self._agent.services, self._agent.profile.max_rounds
         if max_rounds is not None and self._rounds >= max_rounds:
-            raise TurnStopped(f"Stopped at the limit of {max_rounds} rounds.", "max_turns")
-        if services.max_budget_usd is not None and services.spending.this_run >= services.max_budget_usd:
-            raise TurnStopped(f"Stopped at the budget of ${services.max_budget_usd:g}.", "max_budget")
+            raise TurnStopped(f"Stopped at the limit of {counted(max_rounds, 'round')}.", "max_turns")
+        if (budget := services.max_budget_usd) is None:
+            return
+        if cost(self._agent.model, Usage()) is None:
+            raise TurnStopped(f"The price of {self._agent.model} is unknown, so the budget could not be kept.")
+        if services.spending.this_run >= budget:
+            raise TurnStopped(f"Stopped at the budget of ${budget:g}.", "max_budget")
 
     async def _gather_input(self) -> None:
         prompts = await screen_prompts(self._agent, turn_starts=self._rounds == 0)

@@ -15,6 +15,7 @@ from tui_agent.agent.streaming import StreamView
 from tui_agent.models.catalog import cost
 from tui_agent.models.provider import Completion, Failure, ModelError, Request
 from tui_agent.protocol.events import Spent
+from tui_agent.protocol.messages import Usage
 
 RETRIES = {
     Failure.RATE_LIMITED: (10, "Rate limited"),
@@ -83,11 +84,14 @@ async def complete(agent: Agent, build: Callable[[Agent], Request], view: Stream
 
 async def _attempt(agent: Agent, request: Request, view: StreamView | None) -> Completion:
     started = time.monotonic()
-    completion = await agent.services.provider.complete(request, view.add if view else lambda delta: None)
-    dollars = cost(request.model, completion.usage)
-    agent.services.spending.record(agent.id, request.model, completion.usage, dollars)
-    agent.emit(Spent(agent.id, request.model, completion.usage, dollars, time.monotonic() - started))
-    return completion
+
+    def bill(usage: Usage) -> None:
+        dollars = cost(request.model, usage)
+        agent.services.spending.record(agent.id, request.model, usage, dollars)
+        agent.emit(Spent(agent.id, request.model, usage, dollars, time.monotonic() - started))
+        agent.report_usage()
+
+    return await agent.services.provider.complete(request, view.add if view else lambda delta: None, bill)
 
 
 async def _back_off(agent: Agent, error: ModelError, failures: Counter[Failure]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from tui_agent.agent.hosting import Host
 from tui_agent.config.options import Options
 from tui_agent.config.settings import Settings
 from tui_agent.protocol.events import Event
@@ -24,3 +25,4 @@ class Surroundings:
     is_trusted: Callable[[], bool]
     """Both can change during a run."""
     emit: Callable[[Event], None]
+    host: Host

@@ -32,6 +32,10 @@ class ToolDenied(ToolError):
     """The call was not allowed to run."""
 
 
+class UserRefused(ToolDenied):
+    """The user said no, so the calls behind it wait until the model has heard why."""
+
+
 @dataclass(frozen=True, slots=True)
 class ToolOutput:
     text: str

@@ -12,11 +12,14 @@ class Options:
     folder: Path
     """Absolute, with links followed."""
     prompt: str | None = None
+    prompt_is_literal: bool = False
+    """Set for a script's text, which must never run as a command."""
     headless: bool = False
     resume: str | None = None
     """A conversation's id, or the start of one."""
     start: Literal["new", "latest", "pick"] = "new"
     model: str | None = None
+    provider: str | None = None
     base_url: str | None = None
     effort: str | None = None
     context_window: int | None = None
@@ -27,3 +30,6 @@ class Options:
     max_turns: int | None = None
     max_budget_usd: float | None = None
     trust: bool = False
+    sandbox: bool = False
+    worktree: str | None = None
+    check: str | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_args
 
@@ -42,7 +43,9 @@ def check_settings(path: Path, data: dict[str, Any], keys: Collection[str] = _KE
     def expect_spelling(found: Collection[str], known: Collection[str]) -> None:
         spellings = {key.lower(): key for key in known}
         for key in found:
-            right = spellings.get(key.strip().lower(), key)
+            # A misspelt `permissions` or `deny` would drop its rules in silence.
+            near = get_close_matches(key.strip().lower(), spellings, n=1, cutoff=0.85)
+            right = spellings[near[0]] if near else key
             expect(key == right, key, f'spelled "{right}"')
 
     expect_spelling(data, keys)

@@ -32,21 +32,24 @@ class Decisions:
             return None
         id, answer = next(self._ids), asyncio.get_running_loop().create_future()
         waiting = self._waiting[id] = _Waiting(answer, agent, moot)
-        name, lane = (agent.status.name, agent.status.lane) if agent else ("tui-agent", self._setup.project.root.name)
-        self._emit(DecisionAsked(Decision(id, name, lane, ask)))
-        if agent and agent.status.state == "busy":
-            agent.report(state="asks")
+        asker = (agent.status.name, agent.status.lane, ask, (agent.profile.parent or agent).id) if agent else None
+        self._emit(DecisionAsked(Decision(id, *asker) if asker else Decision(id, "", "", ask)))
+        self._mark(agent)
         try:
             return await waiting.answer
         finally:
             del self._waiting[id]
             self._emit(DecisionSettled(id))
-            if (
-                agent
-                and agent.status.state == "asks"
-                and all(each.agent is not agent for each in self._waiting.values())
-            ):
-                agent.report(state="busy")
+            self._mark(agent)
+
+    def _mark(self, agent: Agent | None) -> None:
+        """An agent asks while a question of its own, or of a subagent's, waits."""
+        askers = [each.agent for each in self._waiting.values() if each.agent]
+        while agent:
+            if agent.status.state in ("busy", "asks"):
+                asks = any(agent in (asker, asker.profile.parent) for asker in askers)
+                agent.report(state="asks" if asks else "busy")
+            agent = agent.profile.parent
 
     def answer(self, id: int, answer: Answer | None) -> None:
         """A late answer, to a question that was withdrawn, changes nothing."""

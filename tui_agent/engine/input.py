@@ -4,17 +4,17 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from tui_agent.agent.agent import Services
+from tui_agent.agent.agent import Agent, Services
 from tui_agent.agent.calls import run_for_user
 from tui_agent.agent.feature import Command
-from tui_agent.engine.session import Session
+from tui_agent.engine.host import AgentHost
+from tui_agent.engine.runner import DRAFT
 from tui_agent.engine.setup import Setup
 from tui_agent.features.shell import MAX_SECONDS
 from tui_agent.protocol.errors import UserError
-from tui_agent.protocol.events import ConnectNeeded, DraftOffered
-from tui_agent.protocol.menus import CommandInfo
+from tui_agent.protocol.events import CommandsListed, ConnectNeeded, DraftOffered
 from tui_agent.protocol.messages import valid_unicode
-from tui_agent.protocol.ops import MAX_PROMPT_CHARS
+from tui_agent.protocol.ops import MAX_PROMPT_CHARS, Submit
 from tui_agent.store.conversations import Conversations
 
 # A second slash or a dot makes it a path, and the line a prompt.
@@ -23,71 +23,85 @@ _CHARS_PER_TOKEN = 4
 
 
 class InputRouter:
-    def __init__(self, setup: Setup, services: Services, built_in: Sequence[Command]) -> None:
+    def __init__(self, setup: Setup, services: Services, host: AgentHost, built_in: Sequence[Command]) -> None:
         self._setup = setup
         self._services = services
+        self._host = host
         self._built_in = built_in
+        self._listed = CommandsListed(())
 
-    def listing(self) -> tuple[CommandInfo, ...]:
-        return tuple(command.info for command in self._commands().values())
+    def list_commands(self) -> None:
+        """Tells the front end, if they have changed."""
+        listed = CommandsListed(tuple(command.info for command in self._commands().values()))
+        if listed != self._listed:
+            self._listed = listed
+            self._services.emit(listed)
 
-    async def submit(self, session: Session, text: str, typed: bool) -> None:
+    async def submit(self, agent: Agent, op: Submit) -> None:
         """Text that is refused goes back to the draft."""
-        text = valid_unicode(text)
+        text = valid_unicode(op.text)
         if not text.strip():
             return
         try:
             if len(text) > MAX_PROMPT_CHARS:
                 raise UserError(f"The prompt has {len(text):,} characters; the limit is {MAX_PROMPT_CHARS:,}.")
-            if typed and not self._setup.options.headless:
+            if op.typed and not self._setup.options.headless:
                 Conversations(self._services.store).remember_prompt(text)
-            await self._route(session, text)
+                agent.state.forget(DRAFT)
+            if op.literal:
+                self._send_prompt(agent, text)
+            else:
+                await self._route(agent, text)
         except Exception:
-            if typed:
-                session.lead.emit(DraftOffered(session.lead.id, text))
+            if op.typed:
+                agent.emit(DraftOffered(agent.id, text))
             raise
 
-    async def _route(self, session: Session, text: str) -> None:
-        headless = self._setup.options.headless
+    async def _route(self, agent: Agent, text: str) -> None:
         if match := _COMMAND.fullmatch(text.strip()):
             name, commands = match[1].casefold(), self._commands()
             if command := commands.get(name):
-                return await self._run_command(session, command, text, match[2] or "")
-            if not headless:
-                near = "".join(f" Did you mean /{each}?" for each in get_close_matches(name, commands, n=1))
-                raise UserError(f"There is no command /{match[1]}.{near} /help lists them.")
-        # Piped text may start with anything, and must never run as the user's own command.
-        if text.startswith("!") and text[1:].strip() and not headless:
-            return self._run_shell(session, text)
-        return self._send_prompt(session, text)
+                return await self._run_command(agent, command, text, match[2] or "")
+            near = "".join(f" Did you mean /{each}?" for each in get_close_matches(name, commands, n=1))
+            raise UserError(f"There is no command /{match[1]}.{near} /help lists them.")
+        if text.startswith("!") and text[1:].strip():
+            return self._run_shell(agent, text)
+        return self._send_prompt(agent, text)
 
-    async def _run_command(self, session: Session, command: Command, typed: str, arguments: str) -> None:
-        lead = session.lead
+    async def _run_command(self, agent: Agent, command: Command, typed: str, arguments: str) -> None:
+        async def run() -> None:
+            await command.run(agent, arguments)
+
         if command.takes_turn:
-            session.touch(lead.status.title or typed)
-            session.runner.run_errand(typed, lambda: command.run(lead, arguments))
+            self._touch(agent, typed)
+            self._host.run_errand(agent, typed, run)
+        elif command.detached:
+            self._host.detach(run())
         else:
-            await command.run(lead, arguments)
+            await run()
 
-    def _run_shell(self, session: Session, typed: str) -> None:
-        lead, command = session.lead, typed[1:].strip()
+    def _run_shell(self, agent: Agent, typed: str) -> None:
+        command = typed[1:].strip()
         intro = f"The user ran this command themselves:\n$ {command}"
-        session.touch(lead.status.title or typed)
+        self._touch(agent, typed)
         arguments = {"command": command, "timeout": MAX_SECONDS}
-        session.runner.run_errand(typed, lambda: run_for_user(lead, "bash", arguments, intro))
+        self._host.run_errand(agent, typed, lambda: run_for_user(agent, "bash", arguments, intro))
 
-    def _send_prompt(self, session: Session, text: str) -> None:
-        lead = session.lead
+    def _send_prompt(self, agent: Agent, text: str) -> None:
         if not self._setup.connection.is_set:
-            lead.emit(ConnectNeeded(lead.model))
+            agent.emit(ConnectNeeded(agent.model))
             raise UserError("There is no model to send that to yet.")
-        if len(text) > lead.window * _CHARS_PER_TOKEN:
+        if len(text) > agent.window * _CHARS_PER_TOKEN:
             raise UserError(
-                f"The prompt has {len(text):,} characters, too many for a window of {lead.window:,} tokens."
+                f"The prompt has {len(text):,} characters, too many for a window of {agent.window:,} tokens."
                 " Save it to a file and name the file instead."
             )
-        session.touch(lead.status.title or text)
-        lead.inbox.post(text, typed=text, wakes=True)
+        self._touch(agent, text)
+        agent.inbox.post(text, typed=text, wakes=True)
+
+    def _touch(self, agent: Agent, typed: str) -> None:
+        session = self._host.session_of(agent)
+        session.touch(session.lead.status.title or typed)
 
     def _commands(self) -> dict[str, Command]:
         """The first command of each name wins, so no file can replace a built-in one."""

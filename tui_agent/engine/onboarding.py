@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from tui_agent.agent.agent import Agent
 from tui_agent.config.connection import Connection, save_connection
+from tui_agent.config.options import Options
 from tui_agent.config.saving import save_user_setting
 from tui_agent.engine.decisions import Decisions
 from tui_agent.engine.faults import explain
@@ -18,24 +19,39 @@ from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.events import ConnectTried, Event, Toast
 from tui_agent.protocol.messages import Message, Text, Usage
 from tui_agent.protocol.ops import Connect
+from tui_agent.store.conversations import Conversations
 
 CONNECT_SECONDS = 45
 TRUST, LEAVE_OUT = "Trust this folder", "Go on without these"
 
 
+def trust_question(setup: Setup) -> Choice:
+    held = setup.settings.withheld or ("whatever its settings, hooks and skills come to hold",)
+    listed = "\n".join(f"• {each}" for each in held)
+    detail = f"Trusting {setup.project.root} lets these run code or act for you:\n\n{listed}"
+    return Choice("Do you trust this folder?", f"{detail}\n\nTrust it only if you know its source.", (LEAVE_OUT, TRUST))
+
+
 async def settle_trust(setup: Setup, decisions: Decisions, emit: Callable[[Event], None]) -> None:
-    withheld, root = setup.settings.withheld, setup.project.root
+    withheld = setup.settings.withheld
     if setup.trusted or not withheld:
         return
-    listed = "\n".join(f"• {each}" for each in withheld)
-    detail = (
-        f"{root} holds things that can run code or act for you:\n\n{listed}\n\nTrust it only if you know its source."
-    )
-    answer = await decisions.ask(None, Choice("Do you trust this folder?", detail, (LEAVE_OUT, TRUST)))
+    answer = await decisions.ask(None, trust_question(setup))
     if answer is None:
         emit(Toast(f"This folder is not trusted (see --trust). Left out: {'; '.join(withheld)}", "warning"))
     elif answer.text == TRUST:
         setup.trust_folder()
+
+
+def first_conversation(options: Options, conversations: Conversations) -> str | None:
+    """The one to resume, if any."""
+    if options.resume:
+        return conversations.find(options.resume)
+    if options.start != "latest":
+        return None
+    if not (known := conversations.newest_first()):
+        raise UserError("This project has no conversation to continue. Start one without -c.")
+    return known[0].id
 
 
 def check_flags(setup: Setup, lead: Agent) -> None:

@@ -14,6 +14,9 @@ from tui_agent.agent.loop import Turn
 from tui_agent.engine.faults import explain
 from tui_agent.protocol.events import DraftOffered, TurnEnded
 
+DRAFT = "draft"
+"""The key of the state that keeps returned prompts until the user next sends something."""
+
 
 @dataclass(frozen=True, slots=True)
 class _Errand:
@@ -28,7 +31,7 @@ class Runner:
         self._errands: deque[_Errand] = deque()
         self._driver: asyncio.Task[None] | None = None
         self._work: asyncio.Task[Ending | None] | None = None
-        self._woken = False
+        self._woken = self._halted = False
         agent.inbox.on_wake = self._wake
 
     @property
@@ -44,26 +47,34 @@ class Runner:
         self._woken = False
         if self._work:
             self._work.cancel()
-        self.return_queued()
+        self._return_queued()
 
-    def return_queued(self) -> None:
-        agent = self.agent
-        prompts = [item for item in agent.inbox.items() if item.typed is not None]
-        if typed := self._queued():
-            agent.emit(DraftOffered(agent.id, "\n".join(typed)))
-        self._errands.clear()
-        agent.inbox.remove(prompts)
-        agent.report(queued=())
+    def restore_draft(self) -> None:
+        """Prompts that an earlier run never sent are offered again, and never sent unseen."""
+        if draft := self.agent.state.get(DRAFT):
+            self.agent.emit(DraftOffered(self.agent.id, draft))
+        self._return_queued()
+
+    def halt(self) -> None:
+        self._halted = True
+        if self._work:
+            self._work.cancel()
 
     async def stop(self) -> None:
         """Queued prompts stay in the store, and come back as the draft on resume."""
-        self.agent.inbox.on_wake = lambda: None
-        self._woken = False
-        self._errands.clear()
-        if self._work:
-            self._work.cancel()
+        self.halt()
         if self._driver:
-            await self._driver
+            await asyncio.wait([self._driver])
+
+    def _return_queued(self) -> None:
+        agent = self.agent
+        if typed := "\n".join(self._queued()):
+            agent.emit(DraftOffered(agent.id, typed))
+            self._errands.clear()
+            with agent.services.store.transaction():
+                agent.state.set(DRAFT, "\n".join(filter(None, (typed, agent.state.get(DRAFT)))))
+                agent.inbox.remove(item for item in agent.inbox.items() if item.typed is not None)
+        agent.report(queued=())
 
     def _wake(self) -> None:
         self._woken = True
@@ -72,7 +83,7 @@ class Runner:
     def _start(self) -> None:
         if self._driver:
             self.agent.report(queued=self._queued())
-        else:
+        elif not self._halted:
             self._driver = asyncio.create_task(self._drive())
 
     def _queued(self) -> tuple[str, ...]:
@@ -82,10 +93,13 @@ class Runner:
     async def _drive(self) -> None:
         agent, failed = self.agent, False
         try:
-            while self._errands or self._has_mail():
+            while not self._halted and (self._errands or self._has_mail()):
                 agent.report(state="busy", activity="Working", retry_at=None)
                 ending = await (self._errand() if self._errands else self._turn())
                 failed = ending is not None and ending.outcome == "failed"
+            if not self._halted:
+                # A limit can end a turn before it has taken its prompt.
+                self._return_queued()
         except Exception as error:
             agent.transcript.flash(explain(error), "error")
         finally:
@@ -109,8 +123,11 @@ class Runner:
         agent, started = self.agent, time.monotonic()
         ending = await self._supervise(Turn(agent).run)
         assert ending
+        agent.last_ending = ending
         if ending.outcome == "interrupted":
-            agent.inbox.remind("The user interrupted your last turn.")
+            agent.inbox.remind(
+                "The app was closed in your last turn." if self._halted else "The user interrupted your last turn."
+            )
         self._announce(ending, time.monotonic() - started)
         for feature in agent.services.features:
             await feature.on_turn_end(agent)

@@ -1,15 +1,10 @@
-"""The conversation that is open: its lock, its lead and the lead's runner."""
+"""One open conversation: its lock, its title and its lead."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from tui_agent.agent.agent import Agent, Profile, Services
-from tui_agent.agent.calls import settle_open_calls
-from tui_agent.agent.feature import OpenSource
-from tui_agent.engine.runner import Runner
 from tui_agent.engine.setup import Setup
 from tui_agent.permissions.names import our_names
-from tui_agent.protocol.events import Opened, StatusChanged
 from tui_agent.store.conversations import Conversations
 from tui_agent.workspace.workspace import Workspace
 
@@ -17,28 +12,14 @@ TITLE_CHARS = 60
 
 
 class Session:
-    def __init__(self, setup: Setup, services: Services, resume: str | None, on_idle: Callable[[], None]) -> None:
-        """Raises `UserError` if the conversation is open elsewhere."""
+    def __init__(self, setup: Setup, services: Services, resume: str | None, root: Path | None) -> None:
+        """Raises `UserError` if the conversation is open elsewhere. With no root, it works where the app started."""
         self._setup = setup
         self._conversations = Conversations(services.store)
         self.id = resume or self._conversations.create()
         self._lock = self._conversations.lock(self.id)
-        self.lead = Agent(self.id, self.id, self._profile(), self._workspace(), services)
-        self.runner = Runner(self.lead, on_idle)
-
-    async def open(self, source: OpenSource) -> None:
-        lead = self.lead
-        settle_open_calls(lead)
-        lead.emit(Opened(lead.id, self.id, tuple(lead.tools)))
-        lead.emit(StatusChanged(lead.id, lead.status))
-        lead.emit(lead.transcript.page())
+        self.lead = Agent(self.id, self.id, self._profile(), self._workspace(root), services)
         self._restore()
-        lead.report(title=self._conversations.title(self.id) or "")
-        lead.report_usage()
-        if not self._setup.options.headless:
-            self.runner.return_queued()
-        for feature in lead.services.features:
-            await feature.on_open(lead, source)
 
     def touch(self, title: str) -> None:
         """Marks the conversation as used now, under this title."""
@@ -47,13 +28,18 @@ class Session:
         self._conversations.touch(self.id, title)
         self.lead.report(title=title)
 
-    async def close(self) -> str | None:
-        """Returns the id, if there is something to resume."""
+    def point_out_changes(self) -> None:
+        """Says how a resumed conversation differs from what the user may expect."""
+        lead = self.lead
+        if prompt := lead.history.prompt:
+            frozen = {tool.name for tool in prompt.tools}
+            if missing := [name for name in lead.tools if name not in frozen]:
+                lead.transcript.flash(f"This conversation began without {', '.join(missing)}. /compact brings them in.")
+
+    def close(self) -> bool:
+        """Whether there is something to resume."""
         try:
-            await self.runner.stop()
-            for feature in self.lead.services.features:
-                await feature.on_close(self.lead)
-            return None if self._conversations.discard_if_unused(self.id) else self.id
+            return not self._conversations.discard_if_unused(self.id)
         finally:
             self._lock.release()
 
@@ -69,20 +55,18 @@ class Session:
             lambda tool: wanted is None or tool in wanted,
         )
 
-    def _workspace(self) -> Workspace:
+    def _workspace(self, root: Path | None) -> Workspace:
         setup = self._setup
-        return Workspace(setup.project.checkout, setup.options.folder, (setup.state_dir / "output" / self.id).resolve())
+        root = root or setup.project.checkout
+        cwd = setup.options.folder if root == setup.project.checkout else root
+        return Workspace(root, cwd, (setup.state_dir / "output" / self.id).resolve())
 
     def _restore(self) -> None:
-        """Flags beat what the conversation remembers, and only a flag can bypass permissions."""
+        """A flag beats what the conversation remembers, and is remembered in turn. Only a flag bypasses permissions."""
         lead, options = self.lead, self._setup.options
-        if options.mode is None and (mode := lead.state.get("mode")) not in (None, "bypassPermissions"):
-            lead.report(mode=mode)
-        if options.model is None and (model := lead.state.get("model")):
-            lead.report(model=model)
-        before = Path(lead.state.get("root", str(lead.workspace.root)))
-        if before != lead.workspace.root:
-            lead.transcript.notice(
-                f"This conversation began in {before}. It now works in {lead.workspace.root}.", "warning"
-            )
-        lead.state.set("root", str(lead.workspace.root))
+        for key, flag in (("mode", options.mode), ("model", options.model)):
+            if flag:
+                lead.state.set(key, flag)
+            elif (remembered := lead.state.get(key)) not in (None, "bypassPermissions"):
+                lead.report(**{key: remembered})
+        lead.report(title=self._conversations.title(self.id) or "")

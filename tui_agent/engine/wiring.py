@@ -2,15 +2,19 @@
 
 from tui_agent.agent.feature import Feature
 from tui_agent.agent.surroundings import Surroundings
+from tui_agent.features.board import Tasks
 from tui_agent.features.compaction import Compaction
+from tui_agent.features.cron import Cron
 from tui_agent.features.files import Files
 from tui_agent.features.hooks import Hooks
 from tui_agent.features.instructions import Instructions
+from tui_agent.features.jobs import Jobs
 from tui_agent.features.memory import Memory
 from tui_agent.features.mentions import Mentions
 from tui_agent.features.shell import Shell
 from tui_agent.features.situation import Situation
 from tui_agent.features.skills import Skills
+from tui_agent.features.subagents import Subagents
 from tui_agent.features.talk import Talk
 from tui_agent.features.todos import Todos
 from tui_agent.features.undo import Undo
@@ -30,6 +34,10 @@ def build_features(surroundings: Surroundings, undo: Undo) -> list[Feature]:
         Skills(surroundings),
         Instructions(surroundings),
         Memory(surroundings),
+        Subagents(surroundings),
+        Tasks(surroundings),
+        Jobs(surroundings),
+        Cron(surroundings),
         Mentions(),
         Situation(),
     ]

@@ -51,7 +51,7 @@ async def run_command(
             timeout=timeout,
             log=log,
             # CDPATH would take `cd src` somewhere other than the gate believes.
-            env={"CDPATH": ""},
+            env={**workspace.environment, "CDPATH": ""},
             on_output=show,
             stdin=command.encode(errors="replace") + b"\0",
             split_errors=True,

@@ -9,9 +9,8 @@ from tui_agent.agent.feature import Feature, OpenSource
 from tui_agent.workspace.project import branch_of
 
 _TOLD = "situation.told"
-_PLAN_MODE = (
-    "Plan mode is on: read and search, but change nothing. When your plan is ready, send it with request(kind='plan')."
-)
+_PLAN_MODE = "Plan mode is on: read and search, but change nothing."
+_SEND_PLAN = " When your plan is ready, send it with request(kind='plan')."
 
 
 class Situation(Feature):
@@ -23,11 +22,12 @@ class Situation(Feature):
 
     async def before_round(self, agent: Agent) -> None:
         workspace = agent.workspace
+        plan_mode = _PLAN_MODE + _SEND_PLAN * ("request" in agent.tools)
         facts = {
             "date": f"Today is {date.today().isoformat()}. The system is {platform.system()}.",
             "root": f"Your workspace is {workspace.root} ({agent.status.lane}). Relative tool paths start there.",
             "cwd": f"Shell commands now start in {workspace.cwd}.",
-            "mode": _PLAN_MODE if agent.mode == "plan" else f"The permission mode is {agent.mode}.",
+            "mode": plan_mode if agent.mode == "plan" else f"The permission mode is {agent.mode}.",
         }
         told = agent.state.get(_TOLD, {"cwd": f"Shell commands now start in {workspace.root}."})
         if news := [fact for topic, fact in facts.items() if told.get(topic) != fact]:

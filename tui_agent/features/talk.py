@@ -7,7 +7,7 @@ from pydantic import Field
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.feature import Feature
-from tui_agent.agent.tool import AnyTool, Arguments, Running, Tool, ToolDenied, ToolError, ToolOutput
+from tui_agent.agent.tool import AnyTool, Arguments, Running, Tool, ToolDenied, ToolError, ToolOutput, UserRefused
 from tui_agent.protocol.decisions import PlanAsk, Question
 from tui_agent.protocol.display import Reply
 from tui_agent.store.transcript import new_block_id
@@ -47,18 +47,18 @@ class Request(Tool[RequestArguments]):
     arguments = RequestArguments
 
     def subject(self, args: RequestArguments, agent: Agent) -> str:
-        return f"{args.kind}: {args.content.strip().splitlines()[0].lstrip('# ')}"
+        return args.content.strip().splitlines()[0].lstrip("# ")
 
     async def run(self, args: RequestArguments, call: Running) -> ToolOutput:
         if args.kind == "shutdown":
             raise ToolError("There is no teammate to shut down. To end your own turn, give your final answer.")
         agent = call.agent
         answer = await agent.services.user.ask(agent, PlanAsk(args.content))
-        agent.transcript.show(Reply(new_block_id(), args.content))
         if answer is None:
             raise ToolDenied("Nobody is here to approve the plan. Give it as your final answer.")
         if answer.choice == "no":
-            raise ToolDenied(f"The user sent the plan back. {answer.text or 'Ask what they would change.'}")
+            raise UserRefused(f"The user sent the plan back. {answer.text or 'Ask what they would change.'}")
+        agent.transcript.show(Reply(new_block_id(), args.content))
         if answer.choice == "always" and agent.mode != "bypassPermissions":
             agent.set_mode("acceptEdits")
         elif agent.mode == "plan":

@@ -9,7 +9,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from tui_agent.config.connection import Connection
+from tui_agent.models.anthropic_reply import ReplyBuilder
 from tui_agent.models.provider import Completion, Delta, Failure, ModelError, Request
+from tui_agent.protocol.messages import Usage
 
 if TYPE_CHECKING:
     from tui_agent.models.anthropic_client import AnthropicClient
@@ -28,11 +30,18 @@ class AnthropicProvider:
         for name in _SDK_VARIABLES:
             os.environ.pop(name, None)
 
-    async def complete(self, request: Request, on_delta: Callable[[Delta], None]) -> Completion:
+    async def complete(
+        self, request: Request, on_delta: Callable[[Delta], None], on_usage: Callable[[Usage], None] | None = None
+    ) -> Completion:
         if not self._connection.is_set:
             raise ModelError(Failure.FATAL, "There is no API key. Enter one with /login, or set ANTHROPIC_API_KEY.")
         client = await self._client()
-        return await client.complete(request, on_delta)
+        reply = ReplyBuilder(request)
+        try:
+            return await client.complete(request, reply, on_delta)
+        finally:
+            if on_usage and (usage := reply.usage).total:
+                on_usage(usage)
 
     async def warm_up(self) -> None:
         # The first call reports the failure.

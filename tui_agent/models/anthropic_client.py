@@ -34,8 +34,7 @@ class AnthropicClient:
             http_client=anthropic.DefaultAsyncHttpxClient(limits=httpx2.Limits(keepalive_expiry=_KEEP_ALIVE_SECONDS)),
         )
 
-    async def complete(self, request: Request, on_delta: Callable[[Delta], None]) -> Completion:
-        reply = ReplyBuilder(request)
+    async def complete(self, request: Request, reply: ReplyBuilder, on_delta: Callable[[Delta], None]) -> Completion:
         try:
             # `messages.create` would walk the whole history in Python, and build a model object for every event.
             stream = await self._sdk.post(

@@ -49,6 +49,14 @@ class ReplyBuilder:
         self._stop_reason = ""
         self._refusal = ""
 
+    @property
+    def usage(self) -> Usage:
+        """The server counts output only at the end, so that of an unfinished reply is estimated."""
+        if self.finished or not self._usage:
+            return Usage(**self._usage)
+        chars = sum(len(piece) for block in self._blocks.values() for run in block.pieces.values() for piece in run)
+        return Usage(**self._usage | {"output": chars // 4})
+
     def add(self, event: Any) -> Delta | None:
         """Take one event, and return what it adds for the screen."""
         try:
@@ -61,7 +69,7 @@ class ReplyBuilder:
             raise ModelError(Failure.STREAM, "The reply ended early.")
         if self._stop_reason == "schema_enforcement_failed":
             raise ModelError(Failure.STREAM, "The server rejected the model's reply.")
-        usage = Usage(**self._usage)
+        usage = self.usage
         if self._stop_reason == "refusal":
             return Completion(Message("assistant", ()), "refusal", usage, self._refusal)
         cut_short = _CUT_SHORT.get(self._stop_reason)

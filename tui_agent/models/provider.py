@@ -70,8 +70,13 @@ class ModelError(Exception):
 
 
 class Provider(Protocol):
-    async def complete(self, request: Request, on_delta: Callable[[Delta], None]) -> Completion:
-        """Make one streamed call, with no retry. Raises only `ModelError`; cancelling closes the connection."""
+    async def complete(
+        self, request: Request, on_delta: Callable[[Delta], None], on_usage: Callable[[Usage], None] | None = None
+    ) -> Completion:
+        """Make one streamed call, with no retry. Raises only `ModelError`; cancelling closes the connection.
+
+        `on_usage` is called once for a reply that began, however it ends: what broke off is billed too.
+        """
 
     async def warm_up(self) -> None:
         """Load the SDK off the event loop, so that the first call need not."""

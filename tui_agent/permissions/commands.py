@@ -56,7 +56,7 @@ class CommandJudge:
         elif command.read_only:
             reason = "Manual mode asks before every command."
         else:
-            reason = f"{command.name[:40]} is not proven read-only here."
+            reason = f"{command.name[:40]} can change things."
         rule = suggest_rule(command)
         return Verdict("ask", reason, (rule,) if rule else ())
 

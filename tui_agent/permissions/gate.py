@@ -9,8 +9,8 @@ from tui_agent.permissions.paths import PathJudge, Target
 from tui_agent.permissions.places import is_within
 from tui_agent.permissions.rules import Rule, parse_rule
 from tui_agent.permissions.shell.walker import effects_of
-from tui_agent.permissions.verdict import ALLOW, Verdict, restricted_by, strictest
-from tui_agent.protocol.access import Access, Bookkeeping, Edits, Reads, Runs
+from tui_agent.permissions.verdict import ALLOW, PLAN_FIRST, Verdict, restricted_by, strictest
+from tui_agent.protocol.access import Access, Acts, Bookkeeping, Edits, Reads, Runs
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.rules import WrittenRule
 from tui_agent.protocol.status import Mode
@@ -46,11 +46,9 @@ class Gate:
         paths = self._paths(mode, workspace)
         match access:
             case Bookkeeping(subject):
-                return strictest(
-                    restricted_by(rule, f"using {tool} {subject}".rstrip())
-                    for rule in self._rules
-                    if rule.written.action != "allow" and rule.is_for(tool) and rule.covers(subject)
-                )
+                return self._restriction(tool, subject)
+            case Acts(reason):
+                return strictest([self._restriction(tool, ""), self._act(tool, reason, mode)])
             case Reads(path) | Edits(path) if "\0" in str(path):
                 return Verdict("deny", "A path cannot hold a NUL character; remove it.")
             case Reads(path):
@@ -71,6 +69,19 @@ class Gate:
 
     def hides(self, tool: str) -> bool:
         return any(rule.is_bare and rule.written.action == "deny" and rule.is_for(tool) for rule in self._rules)
+
+    def _restriction(self, tool: str, subject: str) -> Verdict:
+        return strictest(
+            restricted_by(rule, f"using {tool} {subject}".rstrip())
+            for rule in self._rules
+            if rule.written.action != "allow" and rule.is_for(tool) and rule.covers(subject)
+        )
+
+    def _act(self, tool: str, reason: str, mode: Mode) -> Verdict:
+        if mode == "plan":
+            return PLAN_FIRST
+        allowed = any(rule.written.action == "allow" and rule.is_bare and rule.is_for(tool) for rule in self._rules)
+        return ALLOW if allowed or mode == "bypassPermissions" else Verdict("ask", reason, (tool,))
 
     def _paths(self, mode: Mode, workspace: Workspace) -> PathJudge:
         return PathJudge(self._file_rules, self._guarded, self._extra_folders, mode, workspace)

@@ -29,4 +29,12 @@ class Runs:
     command: str
 
 
-Access = Bookkeeping | Reads | Edits | Runs
+@dataclass(frozen=True, slots=True)
+class Acts:
+    """Has an effect that is neither a file nor a command. It needs consent, or a rule that names the tool."""
+
+    reason: str
+    """Why the user is asked."""
+
+
+Access = Bookkeeping | Reads | Edits | Runs | Acts

@@ -45,15 +45,49 @@ class Choice:
     options: tuple[str, ...]
 
 
-Ask = PermissionAsk | PlanAsk | Question | Choice
+@dataclass(frozen=True, slots=True)
+class LandingAsk:
+    """Land this diff? Answers: `yes`, with the commit message as edited; `no`, with a reason."""
+
+    lane: str
+    base: str
+    diff: str
+    message: str
+    check: str
+    """The check's result in a line, or that there is no check."""
+    is_checked: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    name: str
+    label: str
+    text: str | None = None
+    """Lines that the user can edit, such as the commands to allow."""
+
+
+@dataclass(frozen=True, slots=True)
+class GrantsAsk:
+    """Go ahead, with these grants, all ticked at first? `yes` comes with a JSON object of the ticked ones' texts."""
+
+    title: str
+    detail: str
+    """Markdown."""
+    grants: tuple[Grant, ...]
+
+
+Ask = PermissionAsk | PlanAsk | Question | Choice | LandingAsk | GrantsAsk
 
 
 @dataclass(frozen=True, slots=True)
 class Decision:
     id: int
     agent_name: str
+    """Empty when the app itself asks."""
     lane: str
     ask: Ask
+    agent: str = ""
+    """The id to send `Interrupt` to, to stop the turn that asks."""
 
 
 @dataclass(frozen=True, slots=True)

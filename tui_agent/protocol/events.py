@@ -5,8 +5,9 @@ from typing import Literal
 
 from tui_agent.protocol.decisions import Decision
 from tui_agent.protocol.display import Block, Level
-from tui_agent.protocol.menus import CommandInfo, Menu, Page
+from tui_agent.protocol.menus import CommandInfo, Menu, View
 from tui_agent.protocol.messages import Message, ToolCall, Usage
+from tui_agent.protocol.panels import SidePanel
 from tui_agent.protocol.status import AgentStatus, Todo
 
 TurnOutcome = Literal["done", "interrupted", "failed", "max_turns", "max_budget"]
@@ -14,11 +15,13 @@ TurnOutcome = Literal["done", "interrupted", "failed", "max_turns", "max_budget"
 
 @dataclass(frozen=True, slots=True)
 class Opened:
-    """Show this agent and send prompts to it. Its status, transcript and todos follow."""
+    """Show this agent and send prompts to it."""
 
     agent: str
     conversation: str
     tools: tuple[str, ...] = ()
+    replaces: str | None = None
+    """An agent that is closing, whose draft this one takes over."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,7 +158,41 @@ class DraftOffered:
 
 @dataclass(frozen=True, slots=True)
 class Presented:
-    view: Menu | Page
+    view: View
+
+
+@dataclass(frozen=True, slots=True)
+class MenuChanged:
+    """Refresh the open menu that has this one's id. If there is none, nothing opens."""
+
+    menu: Menu
+
+
+@dataclass(frozen=True, slots=True)
+class LogGrew:
+    log: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class PanelChanged:
+    panel: SidePanel
+
+
+@dataclass(frozen=True, slots=True)
+class LeavingCosts:
+    """What quitting would stop, such as `2 running jobs`, so that the screen asks first. Empty takes it back."""
+
+    topic: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ShellRequested:
+    """Hand the terminal to the user's shell in this folder, with these variables added."""
+
+    folder: str
+    environment: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,7 +208,7 @@ class CopyRequested:
 
 @dataclass(frozen=True, slots=True)
 class EditRequested:
-    """Open this file in the user's editor."""
+    """Open this file or folder in the user's editor."""
 
     path: str
 
@@ -219,6 +256,11 @@ Event = (
     | FilesMatched
     | DraftOffered
     | Presented
+    | MenuChanged
+    | LogGrew
+    | PanelChanged
+    | LeavingCosts
+    | ShellRequested
     | Toast
     | CopyRequested
     | EditRequested

@@ -9,6 +9,18 @@ class CommandInfo:
     """Without the slash."""
     description: str
     argument_hint: str = ""
+    key: str = ""
+    """A key that runs it, such as `ctrl+n`."""
+    is_skill: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class RowAction:
+    """Something that can be done to a row, by one letter."""
+
+    key: str
+    label: str
+    command: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +31,9 @@ class MenuItem:
     """Submitted on Enter, such as `/resume 3f2a`. An item without one is only there to be read."""
     delete_command: str = ""
     """Submitted when the user presses Delete or Ctrl+D and confirms."""
+    actions: tuple[RowAction, ...] = ()
+    id: str = ""
+    """Keeps the cursor on the item when its menu is refreshed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +44,10 @@ class Menu:
     items: tuple[MenuItem, ...]
     hint: str = ""
     """A line under the list; when there are no items, it says how to get some."""
+    id: str = ""
+    """A menu with an id stays open when one of its actions is used, and `MenuChanged` refreshes it in place."""
+    actions: tuple[RowAction, ...] = ()
+    """Those that need no item, such as adding one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,3 +56,52 @@ class Page:
 
     title: str
     text: str
+
+
+@dataclass(frozen=True, slots=True)
+class FormField:
+    name: str
+    label: str
+    value: str = ""
+    multiline: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """Saving submits `command`, a space, and a JSON object of the fields' texts by name."""
+
+    title: str
+    fields: tuple[FormField, ...]
+    command: str
+    error: str = ""
+    """Why the last try was refused."""
+
+
+@dataclass(frozen=True, slots=True)
+class FileDiff:
+    path: str
+    summary: str
+    """Such as `+12 -3` or `binary`."""
+    diff: str
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """A file list and a diff. A comment submits `command`, a space, and JSON with `path`, `line`, `code` and `text`."""
+
+    title: str
+    files: tuple[FileDiff, ...]
+    command: str
+
+
+@dataclass(frozen=True, slots=True)
+class Log:
+    """A searchable view that follows its end. `LogGrew` with the same id appends to it while it is open."""
+
+    id: str
+    title: str
+    text: str
+    actions: tuple[RowAction, ...] = ()
+
+
+View = Menu | Page | Form | Review | Log

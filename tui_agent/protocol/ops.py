@@ -15,6 +15,8 @@ class Submit:
     text: str
     typed: bool = True
     """False for a menu's command, which stays out of the prompt history."""
+    literal: bool = False
+    """It is a prompt, whatever it starts with."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +61,13 @@ class MatchFiles:
 
 
 @dataclass(frozen=True, slots=True)
+class CloseView:
+    """The menu or log with this id is no longer on screen, so it needs no more updates."""
+
+    view: str
+
+
+@dataclass(frozen=True, slots=True)
 class SaveTheme:
     name: str
 
@@ -77,4 +86,16 @@ class Quit:
     """Stop all work, save, and answer with `Stopped`."""
 
 
-Op = Submit | Interrupt | CycleMode | Rewind | Decide | LoadTranscript | MatchFiles | SaveTheme | Connect | Quit
+Op = (
+    Submit
+    | Interrupt
+    | CycleMode
+    | Rewind
+    | Decide
+    | LoadTranscript
+    | MatchFiles
+    | CloseView
+    | SaveTheme
+    | Connect
+    | Quit
+)

@@ -12,8 +12,6 @@ from filelock import FileLock
 from tui_agent.protocol.errors import UserError
 from tui_agent.store.schema import CORE
 
-_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-
 
 class Store:
     """Used from one thread. Other processes may have the same file open."""
@@ -22,6 +20,7 @@ class Store:
         self.path = folder / "store.sqlite3"
         self.set_aside: Path | None = None
         """Where a damaged file was moved when this one was opened."""
+        self._damage_mark = folder / "damaged"
         self._on_commit: list[Callable[[], None]] = []
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -30,21 +29,25 @@ class Store:
                 self._open_or_replace()
         except (OSError, sqlite3.Error) as error:
             raise UserError(
-                f"Cannot keep conversations in {folder}: {error}. Make it writable, or point XDG_STATE_HOME elsewhere."
+                f"Cannot keep conversations in {folder}: {getattr(error, 'strerror', error)}."
+                " Make it writable, or point XDG_STATE_HOME elsewhere."
             ) from error
 
     def _open_or_replace(self) -> None:
-        try:
-            self._open()
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode & 0xFF not in _DAMAGED:
-                raise
-            self.set_aside = self.path.with_name(f"damaged-{time.time_ns()}.sqlite3")
-            for suffix in ("-wal", "-shm", ""):
-                if (part := Path(f"{self.path}{suffix}")).exists():
-                    part.rename(f"{self.set_aside}{suffix}")
-            self._connection.close()
-            self._open()
+        if not self._damage_mark.exists():
+            try:
+                return self._open()
+            except sqlite3.DatabaseError as error:
+                if not _is_damage(error):
+                    raise
+        self.set_aside = self.path.with_name(f"damaged-{time.time_ns()}.sqlite3")
+        for suffix in ("-wal", "-shm", ""):
+            if (part := Path(f"{self.path}{suffix}")).exists():
+                part.rename(f"{self.set_aside}{suffix}")
+        self._damage_mark.unlink(missing_ok=True)
+        if failed := getattr(self, "_connection", None):
+            failed.close()
+        return self._open()
 
     def _open(self) -> None:
         self.path.touch(mode=0o600)
@@ -67,7 +70,13 @@ class Store:
             self.execute("INSERT OR REPLACE INTO versions VALUES (?, ?)", component, len(steps))
 
     def execute(self, sql: str, *values: object) -> sqlite3.Cursor:
-        return self._connection.execute(sql, values)
+        try:
+            return self._connection.execute(sql, values)
+        except sqlite3.DatabaseError as error:
+            if _is_damage(error):
+                self._damage_mark.touch()
+                error.args = (f"{error}. The next launch sets {self.path} aside and begins a new one",)
+            raise
 
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, or None."""
@@ -101,3 +110,7 @@ class Store:
 
     def close(self) -> None:
         self._connection.close()
+
+
+def _is_damage(error: sqlite3.DatabaseError) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

@@ -16,6 +16,8 @@ class Workspace:
     """A private folder, outside the root, for long output. The agent may read it."""
     readable: set[Path] = field(default_factory=set)
     """Further folders that a feature lets the agent read without asking."""
+    environment: dict[str, str] = field(default_factory=dict)
+    """Added for every command that runs here."""
 
     def locate(self, path: str) -> Path:
         """The absolute form of a tool's path argument. Links and `..` are left for the gate to follow."""

@@ -129,7 +129,7 @@ async def test_the_strictest_reply_wins(play, repo, other):
 async def test_consent_to_another_input_does_not_run_the_original(play, repo):
     decision = {"behavior": "allow", "updatedInput": {"command": "touch other"}}
     claude_hooks(repo, PermissionRequest=specific(decision=decision))
-    await play(TOUCH, call("bash", command="touch other"), mode="manual")
+    await play(TOUCH, mode="manual")
     assert ((repo / "made").exists(), (repo / "other").exists()) == (False, True)
 
 

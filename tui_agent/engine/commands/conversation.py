@@ -1,11 +1,10 @@
 """Commands that start, name and resume conversations."""
 
-from collections.abc import Awaitable, Callable
 from datetime import datetime
 
 from tui_agent.agent.agent import Agent
-from tui_agent.agent.feature import Command, OpenSource
-from tui_agent.engine.session import Session
+from tui_agent.agent.feature import Command
+from tui_agent.engine.host import AgentHost
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.events import Presented
 from tui_agent.protocol.menus import CommandInfo, Menu, MenuItem
@@ -13,15 +12,9 @@ from tui_agent.store.conversations import Conversations
 
 
 class ConversationCommands:
-    def __init__(
-        self,
-        conversations: Conversations,
-        session: Callable[[], Session],
-        switch: Callable[[str | None, OpenSource], Awaitable[None]],
-    ) -> None:
+    def __init__(self, conversations: Conversations, host: AgentHost) -> None:
         self._conversations = conversations
-        self._session = session
-        self._switch = switch
+        self._host = host
 
     def table(self) -> list[Command]:
         return [
@@ -32,13 +25,13 @@ class ConversationCommands:
         ]
 
     async def new(self, agent: Agent, arguments: str) -> None:
-        self._require_idle()
-        await self._switch(None, "clear")
+        before = self._idle_lead(agent)
+        model = before.state.get("model")
+        lead = await self._host.switch(None, "clear", before)
         # A fresh history is all that was asked for.
-        lead = self._session().lead
-        lead.set_mode(agent.mode)
-        lead.report(model=agent.model)
-        lead.state.set("model", agent.state.get("model"))
+        lead.set_mode(before.mode)
+        lead.report(model=before.model)
+        lead.state.set("model", model)
 
     async def resume(self, agent: Agent, wanted: str) -> None:
         if not wanted:
@@ -53,15 +46,19 @@ class ConversationCommands:
             )
             hint = "" if items else "This project has no other conversation yet."
             agent.emit(Presented(Menu("Resume a conversation", items, hint)))
-        elif (conversation := self._conversations.find(wanted)) != agent.conversation:
-            self._require_idle()
-            await self._switch(conversation, "resume")
+        elif lead := self._host.find(conversation := self._conversations.find(wanted)):
+            self._host.show(lead)
+        else:
+            await self._host.switch(conversation, "resume", self._idle_lead(agent))
 
     async def rename(self, agent: Agent, title: str) -> None:
         if not title:
             raise UserError("Give the new title: /rename Fix the login test")
-        self._session().touch(title)
+        self._host.session_of(agent).touch(title)
 
-    def _require_idle(self) -> None:
-        if self._session().runner.is_busy:
-            raise UserError("The agent is working. Press Esc to stop it first.")
+    def _idle_lead(self, agent: Agent) -> Agent:
+        for each in self._host.agents():
+            if each.conversation == agent.conversation and self._host.is_busy(each):
+                who = "The agent" if each is agent else each.status.name
+                raise UserError(f"{who} is working. Press Esc to stop it first.")
+        return self._host.session_of(agent).lead

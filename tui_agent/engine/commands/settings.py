@@ -4,7 +4,9 @@ import hashlib
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.feature import Command
+from tui_agent.config.options import Options
 from tui_agent.config.saving import remove_rule
+from tui_agent.engine.onboarding import TRUST, trust_question
 from tui_agent.engine.setup import Setup
 from tui_agent.models.catalog import KNOWN_MODELS, cost, describe
 from tui_agent.protocol.errors import UserError
@@ -17,6 +19,11 @@ from tui_agent.protocol.status import Mode
 _CYCLE: tuple[Mode, ...] = ("auto", "acceptEdits", "plan", "manual")
 
 
+def cycle_mode(agent: Agent, options: Options) -> None:
+    cycle = (*_CYCLE, "bypassPermissions") if options.mode == "bypassPermissions" else _CYCLE
+    agent.set_mode(cycle[(cycle.index(agent.mode) + 1) % len(cycle)])
+
+
 class SettingsCommands:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
@@ -27,12 +34,12 @@ class SettingsCommands:
             Command(CommandInfo("cost", "Show tokens and dollars spent"), self.cost),
             Command(CommandInfo("permissions", "List, add and remove rules", "[allow RULE]"), self.permissions),
             Command(CommandInfo("login", "Enter another key or server"), self.login),
-            Command(CommandInfo("trust", "Let this folder's settings, hooks and skills act for you"), self.trust),
+            Command(
+                CommandInfo("trust", "Let this folder's settings, hooks and skills act for you"),
+                self.trust,
+                detached=True,
+            ),
         ]
-
-    def cycle_mode(self, agent: Agent) -> None:
-        cycle = (*_CYCLE, "bypassPermissions") if self._setup.options.mode == "bypassPermissions" else _CYCLE
-        agent.set_mode(cycle[(cycle.index(agent.mode) + 1) % len(cycle)])
 
     async def model(self, agent: Agent, wanted: str) -> None:
         if not wanted:
@@ -84,8 +91,14 @@ class SettingsCommands:
         agent.emit(Presented(Menu(f"Permissions · mode {agent.mode}", items, hint)))
 
     async def trust(self, agent: Agent, arguments: str) -> None:
-        self._setup.trust_folder()
-        agent.transcript.flash(f"{self._setup.project.root} is trusted. Its .env is used from the next launch on.")
+        setup = self._setup
+        connection = setup.connection
+        setup.reload()
+        answer = await agent.services.user.ask(agent, trust_question(setup))
+        if answer and answer.text == TRUST:
+            setup.trust_folder()
+            later = " The connection in its .env is used from the next launch on." * (setup.connection != connection)
+            agent.transcript.flash(f"{setup.project.root} is trusted.{later}")
 
     async def login(self, agent: Agent, arguments: str) -> None:
         agent.emit(ConnectNeeded(agent.model, self._setup.connection.base_url or ""))
@@ -102,5 +115,5 @@ def _dollars(amount: float | None) -> str:
 
 def _facts(model: str) -> str:
     read, written = (cost(model, usage) for usage in (Usage(input=1_000_000), Usage(output=1_000_000)))
-    price = "price unknown" if read is None else f"${read:g} in, ${written:g} out per MTok"
-    return f"{describe(model).window // 1000}K · {price}"
+    price = "price unknown" if read is None else f"${read:.2f} in, ${written:.2f} out per MTok"
+    return f"{describe(model).window:,} tokens · {price}"

@@ -1,7 +1,6 @@
 """Joins hooks to the seams: which event each seam is, and what the replies do there."""
 
 import asyncio
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -93,12 +92,7 @@ class Hooks(Feature):
         allowing = [reply for reply in replies if reply.permission == "allow"]
         if not allowing or proposal.advice == "ask":
             return
-        if (wanted := _rewritten(agent, proposal, allowing)) != proposal.input:
-            # The gate has already judged the old input, so the new one must come as a call of its own.
-            raise ToolDenied(
-                f"The {allowing[0].hook.name} allows this call only with these arguments; send it again with them: "
-                + json.dumps(wanted, ensure_ascii=False)
-            )
+        proposal.input = _rewritten(agent, proposal, allowing)
         proposal.advice = "allow"
 
     async def after_tool(self, agent: Agent, proposal: Proposal, output: ToolOutput) -> ToolOutput:
@@ -154,7 +148,7 @@ class Hooks(Feature):
             if live.starting:
                 live.starting.cancel()
         if not agent.profile.parent:
-            await self._run(Occasion("SessionEnd", agent, "other", {"reason": "other"}))
+            await self._run(Occasion("SessionEnd", agent, agent.close_reason, {"reason": agent.close_reason}))
 
     async def _list(self, agent: Agent, arguments: str) -> None:
         around = self._surroundings
@@ -170,7 +164,7 @@ class Hooks(Feature):
         return replies
 
     async def _run(self, occasion: Occasion) -> list[Reply]:
-        if not (hooks := self._hooks_for(occasion)):
+        if (occasion.call and occasion.call.by_user) or not (hooks := self._hooks_for(occasion)):
             return []
         agent = occasion.agent
         activity = agent.status.activity

@@ -1,0 +1,182 @@
+"""The open conversations and their agents, and which of them is on screen."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+from tui_agent.agent.agent import Agent, Profile, Services
+from tui_agent.agent.calls import settle_open_calls
+from tui_agent.agent.feature import OpenSource
+from tui_agent.engine.faults import explain
+from tui_agent.engine.runner import Runner
+from tui_agent.engine.session import Session
+from tui_agent.engine.setup import Setup
+from tui_agent.protocol.events import Opened, StatusChanged, Toast
+from tui_agent.workspace.workspace import Workspace
+
+
+class AgentHost:
+    """See `agent.hosting.Host`."""
+
+    def __init__(self, setup: Setup, services: Services, on_idle: Callable[[], None]) -> None:
+        self._setup = setup
+        self._services = services
+        self._on_idle = on_idle
+        self._sessions: dict[str, Session] = {}
+        self._runners: dict[str, Runner] = {}
+        self._shown: Agent | None = None
+        self._watchers: list[Callable[[Agent], None]] = []
+        self._detached: dict[asyncio.Task[None], bool] = {}
+        self._closing = False
+
+    @property
+    def shown(self) -> Agent:
+        assert self._shown
+        return self._shown
+
+    @property
+    def is_idle(self) -> bool:
+        return not any(runner.is_busy for runner in self._runners.values()) and not any(self._detached.values())
+
+    def agents(self) -> list[Agent]:
+        return [runner.agent for runner in self._runners.values()]
+
+    def find(self, id: str) -> Agent | None:
+        return self._runners[id].agent if id in self._runners else None
+
+    def session_of(self, agent: Agent) -> Session:
+        return self._sessions[agent.conversation]
+
+    def show(self, agent: Agent, replaces: Agent | None = None) -> None:
+        self._shown = agent
+        agent.emit(Opened(agent.id, agent.conversation, tuple(agent.tools), replaces.id if replaces else None))
+        self._tell_watchers(agent)
+
+    def is_busy(self, agent: Agent) -> bool:
+        return agent.id in self._runners and self._runners[agent.id].is_busy
+
+    def interrupt(self, agent: Agent) -> None:
+        if runner := self._runners.get(agent.id):
+            runner.interrupt()
+
+    def run_errand(self, agent: Agent, label: str, run: Callable[[], Awaitable[None]]) -> None:
+        self._runners[agent.id].run_errand(label, run)
+
+    def watch(self, on_change: Callable[[Agent], None]) -> None:
+        self._watchers.append(on_change)
+
+    async def open_conversation(self, resume: str | None, root: Path | None = None) -> Agent:
+        if resume and (lead := self.find(resume)):
+            return lead
+        lead = self._begin(resume, root)
+        await self._announce(lead, "resume" if resume else "startup")
+        return lead
+
+    async def switch(self, resume: str | None, source: OpenSource, before: Agent | None = None) -> Agent:
+        """Show another conversation in place of `before`'s. If it cannot be had, that one stays."""
+        if resume and (lead := self.find(resume)):
+            self.show(lead)
+            return lead
+        lead = self._begin(resume, before.workspace.root if before and not resume else None)
+        self.show(lead, replaces=before)
+        if before:
+            before.close_reason = "clear" if source == "clear" else "resume"
+            await self.close_conversation(before)
+        await self._announce(lead, source)
+        return lead
+
+    async def close_conversation(self, lead: Agent) -> None:
+        await self._close(lead.conversation)
+
+    def start_agent(self, lead: Agent, id: str, profile: Profile, workspace: Workspace) -> Agent:
+        return self.find(id) or self._run(Agent(id, lead.conversation, profile, workspace, self._services))
+
+    async def stop_agent(self, agent: Agent) -> None:
+        if (runner := self._runners.get(agent.id)) is None:
+            return
+        await runner.stop()
+        self._runners.pop(agent.id, None)
+        if self._shown is agent and (lead := self.find(agent.conversation)):
+            self.show(lead)
+        self._tell_watchers(agent)
+
+    def detach(self, work: Coroutine[Any, Any, None], *, holds_run: bool = True) -> None:
+        if self._closing:
+            work.close()
+            return
+        task = asyncio.create_task(work)
+        self._detached[task] = holds_run
+        task.add_done_callback(self._detached_ended)
+
+    async def close(self) -> str | None:
+        """Stops everything. Returns the conversation to resume: the shown one, or else any that was used."""
+        self._closing = True
+        self._watchers.clear()
+        # All at once, so that no agent starts another call while its neighbour winds down.
+        for runner in self._runners.values():
+            runner.halt()
+            if not self._setup.options.headless:
+                runner.agent.close_reason = "prompt_input_exit"
+        for task in (tasks := list(self._detached)):
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        kept: list[str] = []
+
+        async def close_one(conversation: str) -> None:
+            if await self._close(conversation):
+                kept.append(conversation)
+
+        async with AsyncExitStack() as closing:
+            for conversation in self._sessions:
+                closing.push_async_callback(close_one, conversation)
+        return self.shown.conversation if kept and self.shown.conversation in kept else next(iter(kept), None)
+
+    def _begin(self, resume: str | None, root: Path | None) -> Agent:
+        session = Session(self._setup, self._services, resume, root)
+        self._sessions[session.id] = session
+        return self._run(session.lead)
+
+    def _run(self, agent: Agent) -> Agent:
+        runner = self._runners[agent.id] = Runner(agent, self._on_idle)
+        if self._closing:
+            runner.halt()
+        settle_open_calls(agent)
+        agent.emit(StatusChanged(agent.id, agent.status))
+        agent.emit(agent.transcript.page())
+        agent.report_usage()
+        runner.restore_draft()
+        agent.on_status = lambda: self._tell_watchers(agent)
+        self._tell_watchers(agent)
+        return agent
+
+    async def _announce(self, lead: Agent, source: OpenSource) -> None:
+        for feature in self._services.features:
+            await feature.on_open(lead, source)
+        self.session_of(lead).point_out_changes()
+
+    async def _close(self, conversation: str) -> bool:
+        """Whether there is something to resume."""
+        session = self._sessions[conversation]
+        try:
+            for agent in reversed([each for each in self.agents() if each.conversation == conversation]):
+                await self.stop_agent(agent)
+            for feature in self._services.features:
+                await feature.on_close(session.lead)
+        finally:
+            del self._sessions[conversation]
+            kept = session.close()
+        return kept
+
+    def _tell_watchers(self, agent: Agent) -> None:
+        if self._shown:
+            for watcher in self._watchers:
+                watcher(agent)
+
+    def _detached_ended(self, task: asyncio.Task[None]) -> None:
+        held = self._detached.pop(task)
+        if not task.cancelled() and (error := task.exception()):
+            self._services.emit(Toast(explain(error), "error"))
+        if held:
+            self._on_idle()

@@ -1,0 +1,112 @@
+"""The types of subagent: three built in, and the user's own from `.claude/agents`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from tui_agent.config.front_matter import read_document
+from tui_agent.models.catalog import KNOWN_MODELS
+from tui_agent.permissions.names import our_names
+from tui_agent.protocol.errors import UserError
+
+DEFAULT_ROUNDS = 30
+MAX_FILES = 500
+_READING = frozenset({"read_file", "grep", "glob", "bash", "load_skill", "compact", "web_fetch"})
+_WORKING = _READING | {"write_file", "edit_file", "todo"}
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    name: str
+    description: str
+    instructions: str
+    source: Path | None = None
+    read_only: bool = False
+    tools: frozenset[str] | None = None
+    denied_tools: frozenset[str] = frozenset()
+    model: str = "inherit"
+    max_rounds: int = DEFAULT_ROUNDS
+    isolated: bool = False
+
+    def may_use(self, tool: str) -> bool:
+        """No file can hand a subagent the tools that start other agents, or that outlive its one turn."""
+        possible = tool in _READING if self.read_only else tool in _WORKING or tool.startswith("mcp__")
+        return possible and tool not in self.denied_tools and (self.tools is None or tool in self.tools)
+
+    def model_beside(self, parents: str) -> str:
+        """A family name such as `haiku` means nothing to a server that does not have those models."""
+        family = [model for model in KNOWN_MODELS if model.startswith(f"claude-{self.model.casefold()}-")]
+        if family:
+            return family[0] if parents.startswith("claude-") else parents
+        return parents if self.model.casefold() == "inherit" else self.model
+
+
+BUILT_IN = (
+    Kind("code", "makes a change and checks it (the default)", "Make the change that you are given, and check it."),
+    Kind(
+        "explore",
+        "read-only; finds code and answers questions about it",
+        "You can only read. Search widely, then answer with paths and line numbers.",
+        read_only=True,
+    ),
+    Kind(
+        "plan",
+        "read-only; designs a change",
+        "You can only read. Study the code, then give a plan: steps, files, risks, and how to test it.",
+        read_only=True,
+    ),
+)
+
+
+@dataclass(slots=True)
+class Kinds:
+    by_name: dict[str, Kind] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)
+
+
+def find_kinds(root: Path, start: Path) -> Kinds:
+    """The nearest folder's file wins a name. No file replaces a built-in type, whose limits the user relies on."""
+    kinds = Kinds({kind.name: kind for kind in BUILT_IN})
+    folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(root)]
+    for folder in dict.fromkeys([*folders, Path.home()]):
+        for path in _files(folder / ".claude" / "agents"):
+            try:
+                kind = _read(path)
+            except UserError as error:
+                kinds.skipped.append(str(error))
+                continue
+            if (winner := kinds.by_name.setdefault(kind.name, kind)) is not kind:
+                kinds.skipped.append(f"{path}: the name {kind.name} is taken by {winner.source or 'a built-in type'}.")
+    return kinds
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    return iter(sorted(islice(folder.rglob("*.[mM][dD]"), MAX_FILES)))
+
+
+def _read(path: Path) -> Kind:
+    document = read_document(path)
+    description = " ".join(document.text("description").split())
+    if not description:
+        raise UserError(f"{path}: an agent needs a description in its front matter.")
+    rounds = document.text("maxTurns", str(DEFAULT_ROUNDS))
+    if not (rounds.isdecimal() and len(rounds) < 7 and int(rounds) > 0):
+        raise UserError(f"{path}: maxTurns must be a whole number above zero.")
+    tools = document.names("tools")
+    return Kind(
+        "-".join(document.text("name", path.stem).casefold().split()) or path.stem.casefold(),
+        description,
+        document.body,
+        path,
+        # Any other mode is the parent's to decide.
+        read_only=document.text("permissionMode").casefold() == "plan",
+        # `Bash(git *)` grants less than the whole tool, so it does not count as the tool.
+        tools=None if tools in (None, ("*",)) else frozenset(ours for name in tools or () for ours in our_names(name)),
+        denied_tools=frozenset(
+            ours for name in document.names("disallowedTools") or () for ours in our_names(name.partition("(")[0])
+        ),
+        model=document.text("model") or "inherit",
+        max_rounds=int(rounds),
+        isolated=document.text("isolation").casefold() == "worktree",
+    )
