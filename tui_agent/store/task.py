@@ -1,0 +1,58 @@
+"""What the board holds, and who acts on it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["pending", "in_progress", "completed", "failed", "cancelled"]
+OPEN = ("pending", "in_progress")
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    """Names repeat across conversations, so it takes both to tell who holds a claim."""
+
+    name: str
+    conversation: str = ""
+    overrules: bool = False
+    """It may pass an open blocker, and change a task that another owns."""
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    id: int
+    subject: str
+    description: str
+    status: Status
+    owner: str
+    """On a pending task it is an assignment: only an agent of this name can claim it."""
+    role: str
+    lane: str
+    note: str
+    conversation: str
+    """Where it was created."""
+    claimed_in: str
+    """The conversation of the owner, once it has started."""
+    blocked_by: tuple[int, ...]
+    waits_for: tuple[int, ...]
+    """The blockers that are not completed."""
+    blocks: tuple[int, ...]
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN
+
+    def belongs_to(self, who: Actor) -> bool:
+        return self.owner.casefold() == who.name.casefold() and self.claimed_in in ("", who.conversation)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    at: float
+    who: str
+    what: str
+    why: str
+
+
+def numbered(ids: tuple[int, ...] | list[int], most: int = 20) -> str:
+    rest = f" and {len(ids) - most:,} more" if len(ids) > most else ""
+    return ", ".join(f"#{id}" for id in ids[:most]) + rest
