@@ -1,5 +1,6 @@
 """One settings file, with the types of its keys checked."""
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -14,8 +15,11 @@ ACTIONS: tuple[Action, ...] = get_args(Action)
 SHARED_KEYS = ("permissions", "hooks")
 """All that is read from Claude Code's files."""
 
-_KEYS = (*SHARED_KEYS, "model", "effort", "contextWindow", "theme")
+_KEYS = (*SHARED_KEYS, "model", "effort", "contextWindow", "theme", "lanes")
 _LISTS = (*ACTIONS, "additionalDirectories")
+_LANE_TEXTS = ("dir", "prefix", "setup", "check")
+_LANE_KEYS = (*_LANE_TEXTS, "copy", "checkTimeout", "autoLand")
+_MAX_CHECK_SECONDS = 86_400
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +31,10 @@ class SettingsFile:
     @property
     def permissions(self) -> dict[str, Any]:
         return self.data.get("permissions") or {}
+
+    @property
+    def lanes(self) -> dict[str, Any]:
+        return self.data.get("lanes") or {}
 
     def listed(self, key: str) -> list[str]:
         """One of the lists under `permissions`, without blank entries."""
@@ -55,6 +63,11 @@ def check_settings(path: Path, data: dict[str, Any], keys: Collection[str] = _KE
             continue
         if key in SHARED_KEYS:
             expect(isinstance(value, dict), key, "an object, in braces")
+        elif key == "lanes":
+            expect(isinstance(value, dict), key, "an object, in braces")
+            expect_spelling(value, _LANE_KEYS)
+            for name, setting in value.items():
+                expect(not (wanted := _lane_setting_wants(name, setting)), f"lanes.{name}", wanted)
         elif key == "effort":
             is_effort = isinstance(value, str) and value.strip().lower() in ("", *EFFORTS)
             expect(is_effort, key, f"one of {', '.join(EFFORTS)}")
@@ -70,6 +83,33 @@ def check_settings(path: Path, data: dict[str, Any], keys: Collection[str] = _KE
         value = permissions.get(key)
         are_strings = isinstance(value, list) and all(isinstance(item, str) and "\0" not in item for item in value)
         expect(value is None or are_strings, f"permissions.{key}", "a list of strings")
+
+
+def _lane_setting_wants(key: str, value: object) -> str:
+    """What the value must be, if it is not."""
+    if key not in _LANE_KEYS:
+        # A misspelt "check" would let work land unchecked.
+        return f"one of the keys {', '.join(_LANE_KEYS)}"
+    if value is None:
+        return ""
+    if key == "autoLand":
+        return "" if isinstance(value, bool) else "true or false"
+    if key == "checkTimeout":
+        is_valid = isinstance(value, int | float) and value is not True and 0 < value <= _MAX_CHECK_SECONDS
+        return "" if is_valid else f"a number of seconds, above zero and up to {_MAX_CHECK_SECONDS:,}"
+    if key == "copy":
+        return "" if isinstance(value, list) and all(map(_is_text, value)) else "a list of strings"
+    return "" if _is_text(value) else "a string"
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and "\0" not in value
+
+
+def lane_settings_needing_trust(file: SettingsFile) -> list[str]:
+    """Those that run code, copy secrets, choose where files are written or skip a question, with their values."""
+    keys = ("setup", "check", "copy", "dir", "autoLand")
+    return [f"lanes.{key} to {json.dumps(file.lanes[key], ensure_ascii=False)}" for key in keys if file.lanes.get(key)]
 
 
 def stray_keys(file: SettingsFile) -> list[str]:

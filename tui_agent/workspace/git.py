@@ -114,7 +114,7 @@ def _execute(argv: Sequence[str], **options: Any) -> Any:
         raise GitError("Git is not installed, or is not on PATH.") from error
     try:
         # In its own session, git has no terminal to prompt on and is not cut short when the terminal closes.
-        return git.Git("/").execute(  # type: ignore[call-overload]
+        return git.Git("/").execute(
             argv,
             with_extended_output=True,
             with_exceptions=False,

@@ -1,0 +1,112 @@
+"""Runs the check on exactly one commit, in a lane, since a lane is where the project is set up to run."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from tui_agent.landing import readiness, snapshots, worktrees
+from tui_agent.landing.commands import HOOK_SECONDS, OnOutput
+from tui_agent.landing.lanes import Lanes
+from tui_agent.landing.outcomes import CommandRun, Held, Stopped
+from tui_agent.landing.records import Entry, Lane
+from tui_agent.landing.waiting import in_thread, to_the_end
+from tui_agent.workspace.git import Git
+
+_HEARTBEAT_SECONDS = 2.0
+
+
+class Bench:
+    """A lane whose work is all committed, and whose lock the caller holds."""
+
+    def __init__(self, lanes: Lanes, lane: Lane) -> None:
+        self._lanes = lanes
+        self._lane = lane
+        self._git = Git(lane.path)
+
+    async def check(self, commit: str, on_output: OnOutput) -> CommandRun | None:
+        """`commit` is checked out. None if no check is set."""
+        lanes, lane, command = self._lanes, self._lane, self._lanes.settings.check
+        if command is None:
+            return None
+        if await in_thread(readiness.borrows_node_packages, lane.path, lanes.project.checkout):
+            raise Stopped(
+                Held("The lane has no node_modules, so Node would test the checkout's code. Set it up first.")
+            )
+        is_visiting = lanes.is_visiting(lane.name)
+        if not is_visiting:
+            lanes.records.begin(Entry(lane.name, "check"))
+        lanes.note_command(lane.name, command)
+        # Python trusts its cache for a file of the same size and second, which two commits in a row can give it.
+        env = lanes.environment(lane.name) | {"PYTHONDONTWRITEBYTECODE": "1"}
+        heartbeat = asyncio.create_task(self._beat())
+        try:
+            run = await lanes.commands.shell(command, lane.path, env, lanes.settings.check_timeout, on_output)
+        finally:
+            heartbeat.cancel()
+            await to_the_end(self.withhold_leftovers(time.time()))
+            if not is_visiting:
+                lanes.records.end(lane.name)
+        return replace(run, fault=run.fault or await in_thread(self._tampering, commit))
+
+    async def _beat(self) -> None:
+        """After a crash, the time of the last beat tells the check's files from those that the user made later."""
+        while True:
+            self._lanes.records.still_alive(self._lane.name)
+            await asyncio.sleep(_HEARTBEAT_SECONDS)
+
+    async def withhold_leftovers(self, last_alive: float) -> None:
+        def leftovers() -> dict[str, int | None]:
+            files = {path: snapshots.mtime_of(self._lane.path / path) for path in worktrees.untracked_files(self._git)}
+            return {path: mtime for path, mtime in files.items() if mtime / 1e9 < last_alive + 2 * _HEARTBEAT_SECONDS}
+
+        self._lanes.records.withhold(self._lane.name, await in_thread(leftovers))
+
+    def _tampering(self, commit: str) -> str:
+        if self._git.resolve("HEAD") != commit:
+            return "HEAD moved while the check ran, so its result is not for the commit that would land."
+        if changed := worktrees.changed_files(self._git):
+            return f"{worktrees.some(changed)} changed while the check ran, so its result is not for the commit."
+        return ""
+
+    @asynccontextmanager
+    async def visiting(self, commit: str) -> AsyncIterator[None]:
+        """Lend the lane's folder to another commit. Its branch stays where it is."""
+        if changed := await in_thread(worktrees.changed_files, self._git):
+            raise Stopped(Held(f"{worktrees.some(changed)} changed during the landing. Land again."))
+        self._lanes.records.begin(Entry(self._lane.name, "visit"))
+        try:
+            await in_thread(worktrees.switch, self._git, "--detach", to=commit)
+            yield
+        finally:
+            await to_the_end(self.come_back())
+
+    async def stack(self, commit: str, onto: str) -> str | None:
+        """While visiting `onto`, repeat `commit` on top of it. None if it does not apply cleanly."""
+        if await in_thread(worktrees.untracked_in_the_way, self._git, f"{commit}^", commit):
+            return None
+        # The hooks have seen this commit already, but the copy needs the user's signature.
+        options = ("-c", "core.hooksPath=/dev/null", "-c", "rerere.enabled=false")
+        argv = self._git.argv(*options, "cherry-pick", "--cleanup=verbatim", names=[commit])
+        if (await self._lanes.commands.run(argv, self._lane.path, {}, HOOK_SECONDS)).passed:
+            return await in_thread(self._git.resolve, "HEAD")
+        await in_thread(self._git.run, "reset", "--quiet", "--merge", names=[onto])
+        return None
+
+    async def come_back(self) -> None:
+        await in_thread(self._switch_back)
+        self._lanes.records.end(self._lane.name)
+
+    def _switch_back(self) -> None:
+        git = self._git
+        worktrees.verify(git.folder)
+        if worktrees.current_branch(git) is not None:
+            return
+        in_the_way = worktrees.untracked_in_the_way(git, "HEAD", f"refs/heads/{self._lane.branch}")
+        if in_the_way or worktrees.changed_files(git) or worktrees.operation_in(git):
+            # Most likely the check's doing, but it could be a person's.
+            snapshots.stage(git, in_the_way)
+            worktrees.rescue(git, snapshots.snapshot(git, {}))
+            git.run("reset", "--quiet", "--hard")
+        worktrees.switch(git, to=self._lane.branch)

@@ -1,0 +1,136 @@
+"""What a landing asks, reports and ends in."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal
+
+Step = Literal["wait", "commit", "merge", "squash", "check", "check base", "approve", "forward"]
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    step: Step
+    output: str = ""
+    """Empty as the step begins; after that, more of what its hook or check prints."""
+
+
+@dataclass(frozen=True, slots=True)
+class CommandRun:
+    """A set-up, a check or a command with hooks, as the engine saw it end."""
+
+    command: str
+    exit_code: int
+    seconds: float
+    output: str = ""
+    fault: str = ""
+    """Why it failed whatever its exit code: it ran out of time, or changed what it was to check."""
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0 and not self.fault
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    path: str
+    added: int
+    removed: int
+    patch: str
+    """A unified diff. For a binary or oversized file it says so, and the counts are 0."""
+    renamed_from: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    files: tuple[FileChange, ...]
+
+    @property
+    def added(self) -> int:
+        return sum(file.added for file in self.files)
+
+    @property
+    def removed(self) -> int:
+        return sum(file.removed for file in self.files)
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    lane: str
+    base: str
+    message: str
+    diff: Diff
+    check: CommandRun | None
+    """None if no check is set."""
+    left_out: tuple[str, ...]
+    """Untracked files that stay in the lane: copies such as `.env`, and what a check wrote."""
+
+
+@dataclass(frozen=True, slots=True)
+class Landed:
+    lane: str
+    base: str
+    commit: str
+    tip: str
+    """What was checked, and where the base moved: `commit`, or the last commit of its batch."""
+    check: CommandRun | None
+    """None means unchecked."""
+    task_id: int | None = None
+    left_out: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class NothingToLand:
+    """The base already has all that the lane has."""
+
+
+@dataclass(frozen=True, slots=True)
+class Conflict:
+    """Edit the files and land again. To keep one as it stands, `git add` or `git rm` it."""
+
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class CheckFailed:
+    check: CommandRun
+    base_fails: bool
+
+
+@dataclass(frozen=True, slots=True)
+class HookFailed:
+    """`git commit` refused: a hook, the signer or a missing identity. The work is still in the lane."""
+
+    output: str
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """Something stands in the way that is no fault in the work. Land again once it is gone."""
+
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Declined:
+    """`approve` returned None."""
+
+
+Outcome = Landed | NothingToLand | Conflict | CheckFailed | HookFailed | Held | Declined
+Report = Callable[[Progress], None]
+Approve = Callable[[Proposal], Awaitable[str | None]]
+
+
+@dataclass(frozen=True, slots=True)
+class Recovered:
+    lane: str
+    step: str
+    """Where the landing was cut off."""
+    outcome: Landed | Held | None
+    """None means undone: the lane has its work and can land again. `Held` is tried again by the next `recover`."""
+
+
+class Stopped(Exception):
+    """Ends a landing early, inside this package."""
+
+    def __init__(self, outcome: NothingToLand | Conflict | CheckFailed | HookFailed | Held) -> None:
+        self.outcome = outcome

@@ -1,0 +1,77 @@
+"""Locks between processes, and work that a cancel must not cut in half."""
+
+import asyncio
+import fcntl
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from tui_agent.protocol.errors import UserError
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+_RETRY_SECONDS = 0.02
+
+
+async def to_the_end(work: Awaitable[_T]) -> _T:
+    """A cancel takes effect once `work` is done, so that no lock is let go while git still runs."""
+    task = asyncio.ensure_future(work)
+    cancel = None
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError as error:
+            cancel = error
+    if cancel:
+        raise cancel from (None if task.cancelled() else task.exception())
+    return task.result()
+
+
+async def in_thread(function: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+    try:
+        return await to_the_end(asyncio.get_running_loop().run_in_executor(None, lambda: function(*args, **kwargs)))
+    except OSError as error:
+        raise UserError(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.") from error
+
+
+class Locks:
+    """Named locks that die with their process. Plain `flock`, because a child must be able to inherit one."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._queues: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    @contextmanager
+    def if_free(self, name: str) -> Iterator[bool]:
+        with self._opened(name) as descriptor:
+            yield _take(descriptor)
+
+    @asynccontextmanager
+    async def hold(self, name: str) -> AsyncIterator[int]:
+        """Yields the lock's descriptor."""
+        async with self._queues[name]:
+            with self._opened(name) as descriptor:
+                # Whoever is next holds the gate, so a busy process cannot take the lock again and again.
+                with self._opened(f"gate {name}") as gate:
+                    for lock in (gate, descriptor):
+                        while not _take(lock):
+                            await asyncio.sleep(_RETRY_SECONDS)
+                yield descriptor
+
+    @contextmanager
+    def _opened(self, name: str) -> Iterator[int]:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with (self._folder / hashlib.sha256(os.fsencode(name)).hexdigest()[:24]).open("a+b") as file:
+            yield file.fileno()
+
+
+def _take(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
