@@ -8,7 +8,7 @@ from textual.app import App
 from textual.binding import Binding
 from textual.widgets import TextArea
 
-from tui_agent.protocol.decisions import Decision, PermissionAsk
+from tui_agent.protocol.decisions import Decision, Grant, GrantsAsk, LandingAsk, PermissionAsk
 from tui_agent.protocol.events import DecisionAsked
 from tui_agent.ui.dialogs.host import DialogHost
 from tui_agent.ui.themes import THEMES
@@ -21,7 +21,17 @@ RUN_TESTS = PermissionAsk(
 def edit_of(lines):
     added = "".join(f"+    total += price({number})\n" for number in range(lines))
     diff = f"--- a/src/cart.py\n+++ b/src/cart.py\n@@ -1,2 +1,{lines + 1} @@\n def total():\n-    pass\n{added}"
-    return PermissionAsk("edit_file", "src/cart.py", "Edits need consent in auto mode.", diff=diff, accepts_edits=True)
+    return PermissionAsk("edit_file", "src/cart.py", "This changes src/cart.py.", diff=diff, accepts_edits=True)
+
+
+LANDING = LandingAsk(
+    "fix-auth", "main", edit_of(30).diff, "Sum the cart\n\nIt was a stub.", "pytest -q passed in 4 s", is_checked=True
+)
+TEAM = GrantsAsk(
+    "Start a team of 2?",
+    "- **wren** takes the parser\n- **moth** takes the tests\n\nBase `main`, budget $5.",
+    (Grant("edits", "Edit inside lanes"), Grant("run", "Run commands", "pytest *\nruff *"), Grant("land", "Land")),
+)
 
 
 class DialogApp(App):
@@ -49,7 +59,7 @@ class DialogApp(App):
         self.draft += text
 
     def ask(self, ask, number=1):
-        self.host.handle(DecisionAsked(Decision(number, "wren", "fix-auth", ask)))
+        self.host.handle(DecisionAsked(Decision(number, "wren", "fix-auth", ask, "agent-7")))
 
     @property
     def answers(self):

@@ -1,13 +1,15 @@
+import json
 from dataclasses import replace
 
 import pytest
 from textual import events
 from textual.widgets import TextArea
 
-from tests.support.dialogs import RUN_TESTS, edit_of, running
-from tui_agent.protocol.decisions import Choice, PlanAsk, Question
-from tui_agent.protocol.events import DecisionSettled
+from tests.support.dialogs import LANDING, RUN_TESTS, TEAM, edit_of, running
+from tui_agent.protocol.decisions import Choice, Decision, PlanAsk, Question
+from tui_agent.protocol.events import DecisionAsked, DecisionSettled
 from tui_agent.protocol.menus import Menu, MenuItem
+from tui_agent.protocol.ops import Interrupt
 
 MENU = Menu("Models", (MenuItem("opus", command="/model opus"),))
 
@@ -25,6 +27,99 @@ async def test_prose_and_pastes_go_to_the_draft_before_and_after_arming():
         await app.shortcut(pilot, "y")
         assert app.answers == [(1, "yes", "")]
         assert not app.screen.is_modal
+
+
+@pytest.mark.parametrize("ask", [RUN_TESTS, LANDING, TEAM], ids=["permission", "landing", "grants"])
+async def test_after_typing_enter_chooses_nothing_until_an_arrow(ask):
+    async with running(ask) as (app, pilot):
+        await app.armed()
+        await app.keys(pilot, *"do not run that")
+        await app.keys(pilot, "enter", "pagedown", "enter", gap=2)
+        await app.sees("Nothing is selected")
+        assert (app.ops, app.draft) == ([], "do not run that")
+        await app.keys(pilot, "down", "enter", gap=1)
+        assert app.answers[0][:2] == (1, "yes")
+
+
+async def test_nothing_is_selected_over_a_draft_but_a_shortcut_answers():
+    async with running() as (app, pilot):
+        app.query_one(TextArea).text = "wait, first"
+        app.ask(RUN_TESTS)
+        await app.armed()
+        await app.keys(pilot, "enter")
+        await app.sees("Nothing is selected")
+        assert app.ops == []
+        await app.armed()
+        await app.shortcut(pilot, "y")
+        assert app.answers == [(1, "yes", "")]
+
+
+@pytest.mark.parametrize("words", ["mysql", "10 of each"])
+async def test_typing_at_a_question_with_options_answers_in_those_words(words):
+    async with running(Question("Which?", ("sqlite", "postgres"))) as (app, pilot):
+        await app.armed()
+        await app.keys(pilot, *words)
+        await app.keys(pilot, "enter", gap=2)
+        assert (app.answers, app.draft) == ([(1, "yes", words)], "")
+
+
+async def test_a_key_stops_the_turn_of_the_agent_that_asks():
+    async with running(RUN_TESTS) as (app, pilot):
+        await app.armed()
+        await app.sees("ctrl+x stop the turn")
+        await app.keys(pilot, "ctrl+x")
+        assert app.ops == [Interrupt("agent-7")]
+
+
+async def test_the_apps_own_question_names_no_agent_and_has_no_turn_to_stop():
+    async with running() as (app, pilot):
+        app.host.handle(DecisionAsked(Decision(1, "", "", Choice("Trust?", "Hooks", ("Yes",)))))
+        await app.armed()
+        await app.keys(pilot, "ctrl+x")
+        assert "─ Trust? ─" in app.shown
+        assert ("ctrl+x" in app.shown, app.ops) == (False, [])
+
+
+async def test_the_main_screen_ends_above_a_decision_until_it_is_answered():
+    async with running(RUN_TESTS) as (app, pilot):
+        prompt, card = app.screen_stack[0].query_one(TextArea), app.screen.card
+        await app.until(lambda: prompt.region.bottom == card.region.y and card.region.bottom == 24)
+        await app.armed()
+        await app.keys(pilot, "enter")
+        await app.until(lambda: prompt.region.bottom == 24)
+
+
+async def test_an_edit_names_its_file_once_and_keeps_a_reason_that_adds_something():
+    path = "deep/" * 20 + "big.py"
+    new = replace(
+        edit_of(1), subject=path, reason="Protected.", diff=f"--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+x\n"
+    )
+    async with running(edit_of(1), new) as (app, _):
+        await app.sees("wren in fix-auth · Edit src/cart.py?")
+        assert app.shown.count("cart.py") == 1
+        app.host.handle(DecisionSettled(1))
+        for text in ("Create this file?", "big.py", "Protected."):
+            await app.sees(text)
+
+
+async def test_a_landing_is_answered_with_the_message_as_edited():
+    async with running(LANDING) as (app, pilot):
+        await app.armed()
+        await app.shortcut(pilot, "e")
+        await app.keys(pilot, *" Now not.", "enter")
+        await app.sees("It was a stub. Now not.")
+        assert app.ops == []
+        await app.keys(pilot, "up", "enter")
+        assert app.answers == [(1, "yes", "Sum the cart\n\nIt was a stub. Now not.")]
+
+
+async def test_only_ticked_grants_are_given_with_their_lines_as_edited():
+    async with running(TEAM) as (app, pilot):
+        await app.armed()
+        await app.shortcut(pilot, "3")
+        await app.sees("[ ] Land")
+        await app.keys(pilot, "up", "enter", "ctrl+u", *"mypy", "enter", "up", "up", " ", "enter", "up", "enter")
+        assert json.loads(app.answers[0][2]) == {"edits": "", "run": "pytest *\nmypy"}
 
 
 async def test_a_double_enter_answers_only_the_first_of_the_queue():
@@ -89,13 +184,14 @@ async def test_an_open_question_takes_typing_after_a_pause():
 
 
 async def test_an_open_question_does_not_take_the_rest_of_a_draft():
-    async with running(Question("Which port?")) as (app, pilot):
-        app.screen_stack[0].query_one(TextArea).text = "and then"
+    async with running() as (app, pilot):
+        app.query_one(TextArea).text = "and then"
+        app.ask(Question("Which port?"))
         await app.armed()
         await app.keys(pilot, *" go", "enter")
         assert (app.ops, app.draft) == ([], " go\n")
         await app.armed()
-        await app.keys(pilot, "enter", *"80", "enter")
+        await app.keys(pilot, "down", *"80", "enter")
         await app.until(lambda: app.ops)
         assert app.answers == [(1, "yes", "80")]
 

@@ -72,6 +72,19 @@ async def test_first_run_masks_the_key_shows_an_error_and_closes_on_success():
         assert app.draft == ""
 
 
+async def test_a_refused_key_gets_the_focus_back_and_no_advice_to_open_this_form():
+    async with running() as (app, pilot):
+        app.host.note_key()
+        app.host.handle(ConnectNeeded("a-model"))
+        await app.sees("Connect to a model")
+        await pilot.press("x", "tab", "enter")
+        app.host.handle(ConnectTried("The server refused the key. Enter one with /login, or set ANTHROPIC_API_KEY."))
+        await app.sees("refused the key")
+        assert ("/login" in app.shown, "Welcome" in app.shown) == (False, False)
+        await pilot.press("y", "enter")
+        assert [op.key for op in app.ops] == ["x", "y"]
+
+
 async def test_a_test_that_fails_after_first_run_was_closed_is_still_reported():
     async with running() as (app, pilot):
         app.host.handle(ConnectNeeded("a-model"))

@@ -73,18 +73,23 @@ class Arming:
 
     def lone_shortcut(self, at: float) -> str:
         """The held shortcut, if its pause is over. Call this only once every key up to `at` has been judged."""
-        if not self._paused(at):
-            return ""
+        return self.take_held() if self._paused(at) else ""
+
+    def take_held(self) -> str:
+        """The held shortcut, which turned out to begin an answer in words."""
         held, self._held = self._held, ""
         return held
+
+    def keep_steering(self) -> None:
+        """The last choice left the dialog open, so arrows may follow it at any speed."""
+        self._steering = True
 
     def _paused(self, at: float) -> bool:
         return self.seen(at) and at - self._last_key >= self._pause
 
     def _release(self) -> None:
         # However late the next key is stamped: a stalled machine may have read it late.
-        held, self._held = self._held, ""
-        if held:
+        if held := self.take_held():
             self._prose(held, self._last_key)
 
     def _prose(self, text: str, at: float) -> None:

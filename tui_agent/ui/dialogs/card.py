@@ -2,30 +2,20 @@
 
 from rich.table import Table
 from rich.text import Text
-from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
-from textual.widgets import OptionList, Static, TextArea
+from textual.widgets import OptionList, Static
 
 from tui_agent.protocol.decisions import Decision
+from tui_agent.ui.chat.diff import diff_lines
 from tui_agent.ui.chat.document import DocumentView
+from tui_agent.ui.chat.lines import wrap
+from tui_agent.ui.dialogs.field import Field
 from tui_agent.ui.dialogs.frame import Frame, key_hints, one_line
 from tui_agent.ui.dialogs.wording import Offer, Wording, word
-from tui_agent.ui.text import printable
 
-
-class Field(TextArea):
-    """Leaves keys and pastes to the screen, which applies them in the order in which they were typed."""
-
-    def on_key(self, event: events.Key) -> None:
-        event.prevent_default()
-
-    def on_paste(self, event: events.Paste) -> None:
-        event.prevent_default()
-
-    def type(self, text: str) -> None:
-        self.replace(text, *self.selection, maintain_selection_offset=False)
+STOP_KEY = "ctrl+x"
 
 
 def _document(wording: Wording) -> DocumentView:
@@ -33,6 +23,9 @@ def _document(wording: Wording) -> DocumentView:
     match wording.style:
         case "command":
             return DocumentView.code(text, "bash")
+        case "edit":
+            lines = list(diff_lines(text, name_files=False, reveal=True))
+            return DocumentView(lambda width: wrap(lines, width))
         case "diff":
             return DocumentView.diff(text)
         case "markdown":
@@ -44,14 +37,14 @@ def _document(wording: Wording) -> DocumentView:
 class Card(Frame):
     DEFAULT_CSS = """
     Card {
-        &.wide { max-width: 130; }
-        Horizontal { height: 1; }
-        #asker, #status { width: 1fr; text-wrap: nowrap; text-overflow: ellipsis; }
+        max-width: 100%;
+        Horizontal { height: auto; min-height: 1; }
+        #status { width: 1fr; color: $text-warning; }
         #waiting { width: auto; padding-left: 2; color: $text-warning; }
         #heading { text-style: bold; max-height: 25vh; }
         #note { max-height: 3; }
-        #more { width: auto; color: $text-accent; }
-        &.roomy > .body { margin-top: 1; }
+        #more { width: auto; padding-left: 1; color: $text-accent; }
+        &.diff #heading { border-bottom: solid $border-blurred; }
         &.command > .body { background: $panel; text-style: bold; }
         OptionList, OptionList:focus {
             height: auto;
@@ -71,30 +64,24 @@ class Card(Frame):
                 text-style: bold;
             }
         }
-        Field, Field:focus {
-            height: auto;
-            max-height: 8;
-            border: round $accent;
-            border-title-color: $foreground;
-            background: transparent;
-            scrollbar-size-vertical: 1;
-        }
-        #status { color: $text-warning; }
     }
     """
 
     def __init__(self, decision: Decision) -> None:
         self.decision = decision
         self.wording = word(decision.ask)
-        super().__init__(self.wording.title)
-        self.add_class("wide" if self.wording.style == "diff" else "roomy")
-        self.set_class(self.wording.style == "command", "command")
+        super().__init__("")
+        asker = " in ".join(filter(None, (decision.agent_name, decision.lane))) if decision.agent_name else ""
+        self.border_title = Content.assemble(
+            one_line(asker and f"{asker} · ").stylize("not bold"), one_line(self.wording.title, reveal=True)
+        )
+        self.add_class(self.wording.style)
         self.entering: Offer | None = None
         """The offer whose field is open."""
-        self.field = Field(highlight_cursor_line=False)
-        self.field.cursor_blink = False
+        self.field = Field()
         self.field.display = False
-        self._index = 0
+        self._index: int | None = 0
+        self._heading = Static(self._heading_text(), id="heading")
         self._body = _document(self.wording)
         self._body.add_class("body")
         self._offers = OptionList(*map(self._label, range(len(self.wording.offers))))
@@ -105,21 +92,18 @@ class Card(Frame):
         self._show_hints()
 
     def compose(self) -> ComposeResult:
-        asker = Content.assemble(
-            (one_line(self.decision.agent_name).plain, "bold"), " in ", one_line(self.decision.lane)
-        )
-        yield Horizontal(Static(asker, id="asker"), self._waiting)
         if self.wording.note:
-            yield Static(one_line(self.wording.note, reveal=True), id="note", classes="muted")
+            yield Static(one_line(self.wording.note, reveal=True).stylize(f"$text-{self.wording.tone}"), id="note")
         if self.wording.heading:
-            yield Static(one_line(self.wording.heading, reveal=True), id="heading")
+            yield self._heading
         yield self._body
-        yield Horizontal(self._status, self._more)
+        yield Horizontal(self._status, self._more, self._waiting)
         yield self._offers
         yield self.field
 
     def on_mount(self) -> None:
         self.watch(self._body, "scroll_y", self._show_more)
+        self._offers.highlighted = self._index
 
     def fit(self) -> None:
         super().fit()
@@ -127,17 +111,29 @@ class Card(Frame):
 
     @property
     def highlighted(self) -> Offer | None:
-        return self.wording.offers[self._index] if self.wording.offers else None
+        return self.wording.offers[self._index] if self.wording.offers and self._index is not None else None
 
     def move(self, step: int) -> None:
         if self.wording.offers:
-            self.point_at((self._index + step) % len(self.wording.offers))
+            self.point_at((min(step, 0) if self._index is None else self._index + step) % len(self.wording.offers))
 
-    def point_at(self, index: int) -> None:
+    def point_at(self, index: int | None) -> None:
         left, self._index = self._index, index
-        for changed in (left, index):
-            self._offers.replace_option_prompt_at_index(changed, self._label(changed))
-        self._offers.highlighted = self._index
+        self._relabel(left, index)
+        self._offers.highlighted = index
+        self._status.update("")
+        self._show_hints()
+
+    def unselect(self, why: str) -> None:
+        """Enter then does nothing, until an arrow or a shortcut picks an offer."""
+        self.point_at(None)
+        self._status.update(f"{why} Nothing is selected: use ↑↓.")
+
+    def reword(self, wording: Wording) -> None:
+        self.wording = wording
+        self._heading.update(self._heading_text())
+        self._relabel(*range(len(wording.offers)))
+        self.open_field(None)
 
     def scroll_body(self, key: str) -> None:
         page = max(self._body.size.height - 1, 1)
@@ -152,31 +148,35 @@ class Card(Frame):
         self.field.display = offer is not None
         if offer and offer.entry:
             self.point_at(self.wording.offers.index(offer))
-            self.field.border_title = offer.entry.title
+            self.field.border_title = one_line(offer.entry.title)
             self.field.placeholder = offer.entry.placeholder
-            self.field.text = printable(offer.entry.text, reveal=True)
-            self.field.move_cursor(self.field.document.end)
-        self.screen.set_focus(self.field if offer else None)
-        self.say("")
+            self.field.fill(offer.entry.text)
+        self.field.activate(offer is not None)
         self._show_hints()
-
-    def say(self, status: str) -> None:
-        self._status.update(status)
 
     def show_armed(self, armed: bool) -> None:
         if armed != self.has_class("armed"):
             self.set_class(armed, "armed")
-            self.move(0)
+            self._relabel(self._index)
 
     def show_waiting(self, others: int) -> None:
-        self._waiting.update(f"{others} more waiting" if others else "")
+        self._waiting.update(f"{others} more waiting")
+        self._waiting.display = others > 0
+
+    def _heading_text(self) -> Content:
+        return Content("\n").join(one_line(line, reveal=True) for line in self.wording.heading)
+
+    def _relabel(self, *indexes: int | None) -> None:
+        for index in indexes:
+            if index is not None and self.wording.offers:
+                self._offers.replace_option_prompt_at_index(index, self._label(index))
 
     def _label(self, index: int) -> Table:
         offer = self.wording.offers[index]
         pointer = "❯" if index == self._index and self.has_class("armed") else " "
         label = one_line(offer.label, reveal=True)
-        if offer.entry:
-            # Its field shows all of it.
+        if offer.entry and not callable(offer.outcome):
+            # Its field shows all of it before it is sent.
             label = label.truncate(68, ellipsis=True)
         # Two columns, so that a long label wraps under itself.
         row = Table.grid()
@@ -188,9 +188,15 @@ class Card(Frame):
     def _show_hints(self) -> None:
         if self.entering and self.entering.entry:
             back = "back" if len(self.wording.offers) > 1 else self.wording.escape
-            self.border_subtitle = key_hints(("enter", self.entering.entry.verb), ("ctrl+j", "new line"), ("esc", back))
+            hints = [("enter", self.entering.entry.verb), ("ctrl+j", "new line"), ("esc", back)]
         else:
-            self.border_subtitle = key_hints(("↑↓", "move"), ("enter", "choose"), ("esc", self.wording.escape))
+            hints = [("↑↓", "move")]
+            if offer := self.highlighted:
+                hints.append(("space", "tick") if offer.is_tick_box else ("enter", "choose"))
+            hints.append(("esc", self.wording.escape))
+        if self.decision.agent:
+            hints.append((STOP_KEY, "stop the turn"))
+        self.border_subtitle = key_hints(*hints)
 
     def _show_more(self) -> None:
         if (cue := self._body_cue()) != self._more.content:

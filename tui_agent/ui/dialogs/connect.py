@@ -1,5 +1,6 @@
 """The first-run screen: take a key or a server's URL, and have the engine test it."""
 
+import re
 from collections.abc import Callable
 from typing import ClassVar
 
@@ -12,6 +13,9 @@ from tui_agent.protocol.events import ConnectNeeded
 from tui_agent.protocol.ops import Connect, Op
 from tui_agent.ui.dialogs.frame import Dialog, Frame, key_hints
 from tui_agent.ui.text import printable
+
+# Errors are worded for the chat, where a command leads to the fields that are already open here.
+_BY_COMMAND = re.compile(r" with /(?:login|model)\b[^.]*")
 
 
 class ConnectScreen(Dialog):
@@ -39,8 +43,9 @@ class ConnectScreen(Dialog):
         Binding("up", "app.focus_previous", show=False),
     ]
 
-    def __init__(self, needed: ConnectNeeded, send: Callable[[Op], None]) -> None:
+    def __init__(self, needed: ConnectNeeded, send: Callable[[Op], None], *, is_first: bool) -> None:
         super().__init__()
+        self._is_first = is_first
         self._needed = needed
         self._send = send
         self._testing = False
@@ -55,14 +60,15 @@ class ConnectScreen(Dialog):
         for title, field in fields.items():
             field.border_title = title
             field.cursor_blink = False
+        opening, leaving = ("To begin, give", "later, with /login") if self._is_first else ("Give", "cancel")
         frame = Frame(
-            "Welcome to tui-agent",
-            Static("To begin, give an Anthropic API key, a server's URL, or both.", id="welcome"),
+            "Welcome to tui-agent" if self._is_first else "Connect to a model",
+            Static(f"{opening} an Anthropic API key, a server's URL, or both.", id="welcome"),
             *fields.values(),
             Static("The key is saved in a file that only you can read.", classes="muted"),
             self._status,
         )
-        frame.border_subtitle = key_hints(("enter", "test and save"), ("tab", "next"), ("esc", "later, with /login"))
+        frame.border_subtitle = key_hints(("enter", "test and save"), ("tab", "next"), ("esc", leaving))
         yield frame
 
     def on_input_submitted(self) -> None:
@@ -80,4 +86,8 @@ class ConnectScreen(Dialog):
 
     def failed(self, error: str) -> None:
         self._testing = False
-        self._status.update(Content.styled(f"✗ {printable(error)}", "$text-error"))
+        self._status.update(Content.styled(f"✗ {_BY_COMMAND.sub('', printable(error))}", "$text-error"))
+        if re.search(r"\bkey\b", error):
+            key = self.query_one("#key", Input)
+            self.set_focus(key)
+            key.select_all()  # so that the next paste replaces it

@@ -1,20 +1,20 @@
 """The modal screen that shows the queue's first decision, and through which every key for it passes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 
 from textual import events
-from textual.widgets import OptionList, TextArea
+from textual.widgets import OptionList
 
 from tui_agent.protocol.decisions import Answer, Decision
 from tui_agent.ui.dialogs.arming import Arming
-from tui_agent.ui.dialogs.card import Card
+from tui_agent.ui.dialogs.card import STOP_KEY, Card
+from tui_agent.ui.dialogs.field import NEW_LINE_KEYS
 from tui_agent.ui.dialogs.frame import Dialog
 from tui_agent.ui.dialogs.wording import Offer
-from tui_agent.ui.text import printable
 
 TICK = 0.03
-NEW_LINE_KEYS = ("ctrl+j", "shift+enter")
+FEWEST_ROWS_ABOVE = 8
 TYPED = {"backspace": "\b", **dict.fromkeys(NEW_LINE_KEYS, "\n")}
 STEPS = {"up": -1, "down": 1}
 
@@ -23,19 +23,24 @@ class DecisionScreen(Dialog):
     """One screen serves the whole queue, so that no key falls between two dialogs."""
 
     AUTO_FOCUS = ""
+    DEFAULT_CSS = "DecisionScreen { align: center bottom; background: transparent; }"
 
     def __init__(
         self,
         arming: Arming,
         clock: Callable[[], float],
         answer: Callable[[int, Answer], None],
+        stop: Callable[[str], None],
         to_draft: Callable[[str], None],
+        is_writing: Callable[[], bool],
     ) -> None:
         super().__init__()
         self._arming = arming
         self._clock = clock
         self._answer = answer
+        self._stop = stop
         self._to_draft = to_draft
+        self._is_writing = is_writing
         self._ticking = False
         self._composed = False
         self.card: Card | None = None
@@ -50,11 +55,25 @@ class DecisionScreen(Dialog):
 
     def finish(self) -> None:
         self._drop_card()
+        self._make_room()
         self.action_close()
 
-    def note_turned_away(self) -> None:
+    def note_turned_away(self, place: str) -> None:
         if self.card:
-            self.card.say("Your typing went to the draft. Pause, then answer.")
+            self.card.unselect(f"Your typing went to the {place}.")
+
+    def laid_out(self) -> None:
+        super().laid_out()
+        self._make_room()
+
+    def _make_room(self) -> None:
+        """Shorten the main screen, because its last rows are the ones that explain the decision."""
+        height = self.card.outer_size.height if self.card else 0
+        if self.app.size.height - height < FEWEST_ROWS_ABOVE:
+            height = 0
+        # A screen that has finished must not undo the next one's room.
+        if not self._finished:
+            self.app.screen_stack[0].styles.padding = (0, 0, height, 0)
 
     def on_mount(self) -> None:
         self._composed = True
@@ -74,6 +93,8 @@ class DecisionScreen(Dialog):
 
     def _painted(self, card: Card | None) -> None:
         if card and card is self.card and self.app.screen is self:
+            if card.highlighted and not card.entering and self._is_writing():
+                card.unselect("You have unsent text.")
             self._arming.show(self._clock())
             self._tick_soon()
 
@@ -85,7 +106,6 @@ class DecisionScreen(Dialog):
         if card.entering and card.entering.entry and card.entering.entry.prose and card.field.text:
             self._to_draft(card.field.text)
         if self._composed:
-            self.set_focus(None)
             card.display = False
             self.call_later(card.remove)
 
@@ -106,43 +126,49 @@ class DecisionScreen(Dialog):
         if shortcut := self._arming.lone_shortcut(at):
             self._take(card, next(offer for offer in card.wording.offers if offer.shortcut == shortcut))
         elif self._arming.armed(at):
-            self._open_lone_field(card, at)
+            if len(card.wording.offers) == 1 and (own_words := self._own_words(card)):
+                card.open_field(own_words)
         else:
             self._tick_soon()
             return
         card.show_armed(True)
 
-    def _open_lone_field(self, card: Card, at: float) -> None:
-        """A question without options takes typing at once, unless there is a draft that the typing may continue."""
-        offer = card.highlighted
-        if card.entering or len(card.wording.offers) != 1 or not offer or not offer.entry:
-            return
-        prompts = (area for screen in self.app.screen_stack if not screen.is_modal for area in screen.query(TextArea))
-        if self._arming.armed(at) and not any(prompt.text for prompt in prompts):
-            card.open_field(offer)
+    def _own_words(self, card: Card) -> Offer | None:
+        """While nothing is selected, typing may be the rest of a draft, so it opens no answer."""
+        return card.wording.own_words if card.highlighted and not card.entering else None
+
+    def _type(self, text: str, at: float, shortcuts: Container[str] = ()) -> None:
+        card = self.card
+        if card and text not in TYPED.values() and (own_words := self._own_words(card)):
+            held = self._arming.take_held()
+            if held or (self._arming.armed(at) and text not in shortcuts):
+                card.open_field(own_words)
+                text = held + text
+        if card and card.entering:
+            card.field.type(text)
+        else:
+            self._arming.text(text, at, shortcuts)
 
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
-        text = event.text.replace("\r\n", "\n").replace("\r", "\n")
-        if self.card:
-            self._open_lone_field(self.card, event.time)
-        if self.card and self.card.entering:
-            self.card.field.type(printable(text))
-        else:
-            self._arming.text(text, event.time)
-            self._tick_soon()
+        self._type(event.text.replace("\r\n", "\n").replace("\r", "\n"), event.time)
+        self._tick_soon()
 
     async def on_key(self, event: events.Key) -> None:
         event.stop()
         event.prevent_default()
         card = self.card
         typed = event.character if event.is_printable else TYPED.get(event.key)
-        if card and typed:
-            self._open_lone_field(card, event.time)
-        if card and card.entering:
+        if card and event.key == STOP_KEY and card.decision.agent:
+            self._arming.steer(event.time)
+            if self._arming.seen(event.time):
+                self._stop(card.decision.agent)
+        elif card and card.entering:
             await self._edit(card, card.entering, event)
+        elif typed == " " and card and (box := card.highlighted) and box.is_tick_box and self._arming.armed(event.time):
+            self._take(card, box)
         elif typed:
-            self._arming.text(typed, event.time, [offer.shortcut for offer in card.wording.offers] if card else ())
+            self._type(typed, event.time, [offer.shortcut for offer in card.wording.offers] if card else ())
         elif event.key == "enter":
             if self._arming.enter(event.time) and card and card.highlighted:
                 self._take(card, card.highlighted)
@@ -168,9 +194,9 @@ class DecisionScreen(Dialog):
 
     async def _edit(self, card: Card, offer: Offer, event: events.Key) -> None:
         if event.key == "enter":
-            text = card.field.text.strip()
+            text = card.field.value.strip()
             if text or not (offer.entry and offer.entry.required):
-                self._send(card, replace(offer.answer, text=text))
+                self._complete(card, offer, text)
         elif event.key == "escape":
             if len(card.wording.offers) > 1:
                 card.open_field(None)
@@ -178,16 +204,22 @@ class DecisionScreen(Dialog):
                 self._send(card, Answer("no"))
         elif event.key in ("pageup", "pagedown"):
             card.scroll_body(event.key)
-        elif event.is_printable or event.key in NEW_LINE_KEYS:
-            card.field.type(TYPED.get(event.key) or event.character or "")
-        elif (bound := self.active_bindings.get(event.key)) and bound.node is card.field:
-            await card.field.run_action(bound.binding.action)
+        else:
+            await card.field.press(event)
 
     def _take(self, card: Card, offer: Offer) -> None:
         if offer.entry:
             card.open_field(offer)
         else:
-            self._send(card, offer.answer)
+            self._complete(card, offer, "")
+
+    def _complete(self, card: Card, offer: Offer, text: str) -> None:
+        if callable(offer.outcome):
+            card.point_at(card.wording.offers.index(offer))
+            card.reword(offer.outcome(text))
+            self._arming.keep_steering()
+        else:
+            self._send(card, replace(offer.outcome, text=text) if offer.entry else offer.outcome)
 
     def _send(self, card: Card, answer: Answer) -> None:
         card.entering = None

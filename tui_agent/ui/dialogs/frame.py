@@ -1,5 +1,6 @@
 """The look and the manners that all dialogs share."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -8,6 +9,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widget import Widget
 
+from tui_agent.ui.dialogs.field import Field
 from tui_agent.ui.text import printable
 
 
@@ -40,6 +42,7 @@ class Frame(Vertical):
             background: transparent;
             scrollbar-size-vertical: 1;
         }
+        &.whole { max-width: 100%; height: 100%; }
         & .muted { color: $text-muted; }
     }
     """
@@ -67,6 +70,13 @@ class Dialog(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", show=False)]
 
     _finished = False
+    when_closed: Callable[[], None] | None = None
+    """Called once, at the moment of closing, even if the dialog is covered."""
+
+    @property
+    def open_field(self) -> Field | None:
+        """Where the user is writing, which gets the typing that a decision above turns away."""
+        return None
 
     def on_mount(self) -> None:
         self.screen_layout_refresh_signal.subscribe(self, lambda _: self.laid_out(), immediate=True)
@@ -77,6 +87,8 @@ class Dialog(ModalScreen[None]):
 
     def action_close(self) -> None:
         """Textual can only pop the top screen, so a covered dialog leaves when it is uncovered."""
+        if self.when_closed and not self._finished:
+            self.when_closed()
         self._finished = True
         if self.app.screen is self:
             self.dismiss()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tui_agent.protocol.decisions import Answer, Decision
 from tui_agent.protocol.events import ConnectNeeded, ConnectTried, DecisionAsked, DecisionSettled, Event, Presented
 from tui_agent.protocol.menus import Menu, Page
-from tui_agent.protocol.ops import Decide, Op
+from tui_agent.protocol.ops import Decide, Interrupt, Op
 from tui_agent.ui.dialogs.arming import Arming
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from tui_agent.ui.dialogs.connect import ConnectScreen
     from tui_agent.ui.dialogs.decision import DecisionScreen
+    from tui_agent.ui.dialogs.field import Field
 
 
 class DialogHost:
@@ -41,6 +42,7 @@ class DialogHost:
         self._queue: dict[int, Decision] = {}
         self._deciding: DecisionScreen | None = None
         self._connecting: ConnectScreen | None = None
+        self._just_launched = True
 
     @property
     def waiting(self) -> int:
@@ -49,6 +51,7 @@ class DialogHost:
 
     def note_key(self) -> None:
         """A key reached the prompt, or the app took it."""
+        self._just_launched = False
         self._arming.typed_elsewhere(self._clock())
 
     def handle(self, event: Event) -> None:
@@ -88,7 +91,9 @@ class DialogHost:
         elif not self._connecting:
             from tui_agent.ui.dialogs.decision import DecisionScreen
 
-            self._deciding = DecisionScreen(self._arming, self._clock, self._answer, self._to_draft)
+            self._deciding = DecisionScreen(
+                self._arming, self._clock, self._answer, self._stop, self._to_draft, self._is_writing
+            )
             self._deciding.show(first, self.waiting - 1)
             self._app.push_screen(self._deciding)
 
@@ -97,16 +102,33 @@ class DialogHost:
         self._show_queue()
         self._send(Decide(decision, answer))
 
+    def _stop(self, agent: str) -> None:
+        self._send(Interrupt(agent))
+
+    def _covered_field(self) -> Field | None:
+        from tui_agent.ui.dialogs.frame import Dialog
+
+        fields = (screen.open_field for screen in reversed(self._app.screen_stack) if isinstance(screen, Dialog))
+        return next((field for field in fields if field is not None), None)
+
+    def _is_writing(self) -> bool:
+        from textual.widgets import TextArea
+
+        drafts = (area.text for area in self._app.screen_stack[0].query(TextArea))
+        return any(drafts) or self._covered_field() is not None
+
     def _turn_away(self, text: str) -> None:
-        self._to_draft(text)
+        field = self._covered_field()
+        (self._to_draft if field is None else field.take_typing)(text)
         if self._deciding:
-            self._deciding.note_turned_away()
+            self._deciding.note_turned_away("draft" if field is None else "open field")
 
     def _ask_to_connect(self, needed: ConnectNeeded) -> None:
         from tui_agent.ui.dialogs.connect import ConnectScreen
 
         if not self._connecting:
-            self._connecting = ConnectScreen(needed, self._send)
+            self._connecting = ConnectScreen(needed, self._send, is_first=self._just_launched)
+            self._just_launched = False
             self._app.push_screen(self._connecting, self._connect_closed)
 
     def _connect_closed(self, _: None) -> None:

@@ -1,14 +1,20 @@
-"""What each kind of decision shows and offers, as plain data."""
+"""What each kind of decision shows and offers."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, assert_never
 
-from tui_agent.protocol.decisions import Answer, Ask, Choice, PermissionAsk, PlanAsk, Question
+from tui_agent.protocol.decisions import Answer, Ask, Choice, GrantsAsk, LandingAsk, PermissionAsk, PlanAsk, Question
+
+_LONGEST_PATH_IN_TITLE = 36
+_MESSAGE_LINES = 3
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A text field whose content completes the answer."""
+    """A text field whose content completes the offer."""
 
     title: str
     verb: str
@@ -24,20 +30,29 @@ class Entry:
 class Offer:
     shortcut: str
     label: str
-    answer: Answer
+    outcome: "Answer | Callable[[str], Wording]"
+    """An answer ends the decision. A function takes the entry's text and rewords it, with as many offers as before."""
     entry: Entry | None = None
+
+    @property
+    def is_tick_box(self) -> bool:
+        return callable(self.outcome) and not self.entry
 
 
 @dataclass(frozen=True, slots=True)
 class Wording:
     title: str
     body: str
-    style: Literal["command", "diff", "markdown", "plain"]
+    style: Literal["command", "edit", "diff", "markdown", "plain"]
     offers: tuple[Offer, ...]
     escape: str
     """What Esc does."""
-    heading: str = ""
+    heading: tuple[str, ...] = ()
     note: str = ""
+    tone: Literal["muted", "success", "warning"] = "muted"
+    """Of the note."""
+    own_words: Offer | None = None
+    """The offer that typing opens."""
 
 
 def word(ask: Ask) -> Wording:
@@ -55,36 +70,84 @@ def word(ask: Ask) -> Wording:
             return Wording("Go ahead with this plan?", ask.plan, "markdown", offers, "send back")
         case Question():
             label = "Answer in your own words…" if ask.options else "Type an answer…"
-            own_words = Offer("", label, Answer("yes"), Entry("Your answer", "send"))
-            return Wording("Question", ask.question, "markdown", (*_numbered(ask.options), own_words), "skip")
+            own = Offer("", label, Answer("yes"), Entry("Your answer", "send"))
+            return Wording("Question", ask.question, "markdown", (*_numbered(ask.options), own), "skip", own_words=own)
         case Choice():
             return Wording(ask.title, ask.detail, "plain", _numbered(ask.options), "decline")
+        case LandingAsk():
+            return _landing(ask, ask.message)
+        case GrantsAsk():
+            return _grants(ask, frozenset())
         case _:
             assert_never(ask)
 
 
+def _digit(number: int) -> str:
+    return str(number) if number < 10 else ""
+
+
 def _numbered(options: tuple[str, ...]) -> tuple[Offer, ...]:
-    return tuple(
-        Offer(str(number) if number < 10 else "", option, Answer("yes", option))
-        for number, option in enumerate(options, 1)
-    )
+    return tuple(Offer(_digit(number), option, Answer("yes", option)) for number, option in enumerate(options, 1))
+
+
+def _refusal(verb: str) -> Offer:
+    reason = Entry("Why not?", verb, placeholder="Tell the agent what to do instead (optional)", required=False)
+    return Offer("n", f"{verb.capitalize()} with a reason…", Answer("no"), reason)
 
 
 def _permission(ask: PermissionAsk) -> Wording:
-    offers = [Offer("y", "Allow once", Answer("yes"))]
+    allowing = [Offer("y", "Allow once", Answer("yes"))]
     if ask.accepts_edits:
-        offers.append(Offer("a", "Allow, and accept edits from now on", Answer("always")))
+        allowing.append(Offer("a", "Allow, and accept edits from now on", Answer("always")))
     elif ask.rules:
         rules = Entry("Always allow (one rule to a line)", "save", "\n".join(ask.rules), prose=False)
-        offers.append(Offer("a", f"Always allow {', '.join(ask.rules)}…", Answer("always"), rules))
-    reason = Entry("Why not?", "deny", placeholder="Tell the agent what to do instead (optional)", required=False)
-    offers.append(Offer("n", "Deny with a reason…", Answer("no"), reason))
+        allowing.append(Offer("a", f"Always allow {', '.join(ask.rules)}…", Answer("always"), rules))
+    offers = (*allowing, _refusal("deny"))
     if ask.is_command:
-        return Wording("Run this command?", ask.subject, "command", tuple(offers), "deny", note=ask.reason)
-    title = f"Allow {ask.tool}?"
-    if ask.diff:
-        # The diff's own header usually names the file.
-        named = f"\n+++ b/{ask.subject}\n" in ask.diff
-        heading = "" if named else ask.subject
-        return Wording(title, ask.diff, "diff", tuple(offers), "deny", heading=heading, note=ask.reason)
-    return Wording(title, ask.subject, "plain", tuple(offers), "deny", note=ask.reason)
+        return Wording("Run this command?", ask.subject, "command", offers, "deny", note=ask.reason)
+    if not ask.diff:
+        return Wording(f"Allow {ask.tool}?", ask.subject, "plain", offers, "deny", note=ask.reason)
+    verb = "Create" if ask.diff.startswith("--- /dev/null") else "Edit"
+    fits = len(ask.subject) <= _LONGEST_PATH_IN_TITLE
+    title, heading = (f"{verb} {ask.subject}?", ()) if fits else (f"{verb} this file?", (ask.subject,))
+    # Through a link the reason names another file than the subject does, and then it stays.
+    note = "" if ask.reason == f"This changes {ask.subject}." else ask.reason
+    return Wording(title, ask.diff, "edit", offers, "deny", heading, note)
+
+
+def _landing(ask: LandingAsk, message: str) -> Wording:
+    editing = Entry("Commit message", "keep", message, prose=False)
+    offers = (
+        Offer("y", "Land" if ask.is_checked else "Land unchecked", Answer("yes", message)),
+        Offer("e", "Edit the commit message…", partial(_landing, ask), editing),
+        _refusal("refuse"),
+    )
+    lines = [line for line in message.split("\n") if line.strip()]
+    if len(lines) > _MESSAGE_LINES:
+        lines[_MESSAGE_LINES - 1 :] = [f"… {len(lines) - _MESSAGE_LINES + 1} more lines (e shows them)"]
+    wording = Wording(f"Land {ask.lane} on {ask.base}?", ask.diff, "diff", offers, "refuse", tuple(lines))
+    if ask.is_checked:
+        return replace(wording, note=f"✓ {ask.check}", tone="success")
+    return replace(wording, note=f"! {ask.check}", tone="warning")
+
+
+def _grants(ask: GrantsAsk, unticked: frozenset[str]) -> Wording:
+    def toggled(name: str, _: str) -> Wording:
+        return _grants(ask, unticked ^ {name})
+
+    def edited(name: str, text: str) -> Wording:
+        grants = tuple(replace(grant, text=text) if grant.name == name else grant for grant in ask.grants)
+        return _grants(replace(ask, grants=grants), unticked)
+
+    granted = {grant.name: grant.text or "" for grant in ask.grants if grant.name not in unticked}
+    offers = [Offer("y", "Go ahead, with what is ticked", Answer("yes", json.dumps(granted)))]
+    edit_key = "e"
+    for number, grant in enumerate(ask.grants, 1):
+        box = "[x]" if grant.name in granted else "[ ]"
+        offers.append(Offer(_digit(number), f"{box} {grant.label}", partial(toggled, grant.name)))
+        if grant.text is not None:
+            entry = Entry(f"{grant.label} (one to a line)", "keep", grant.text, required=False, prose=False)
+            listed = ", ".join(filter(None, grant.text.split("\n"))) or "none"
+            offers.append(Offer(edit_key, f"    Edit: {listed}", partial(edited, grant.name), entry))
+            edit_key = ""
+    return Wording(ask.title, ask.detail, "markdown", (*offers, _refusal("decline")), "decline")
