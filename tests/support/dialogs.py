@@ -10,6 +10,7 @@ from textual.widgets import TextArea
 
 from tui_agent.protocol.decisions import Decision, Grant, GrantsAsk, LandingAsk, PermissionAsk
 from tui_agent.protocol.events import DecisionAsked
+from tui_agent.protocol.menus import FileDiff, Form, FormField, Menu, MenuItem, Review, RowAction
 from tui_agent.ui.dialogs.host import DialogHost
 from tui_agent.ui.themes import THEMES
 
@@ -32,6 +33,22 @@ TEAM = GrantsAsk(
     "- **wren** takes the parser\n- **moth** takes the tests\n\nBase `main`, budget $5.",
     (Grant("edits", "Edit inside lanes"), Grant("run", "Run commands", "pytest *\nruff *"), Grant("land", "Land")),
 )
+TASK_FORM = Form(
+    "New task", (FormField("subject", "Subject", "Parse"), FormField("about", "Description", multiline=True)), "/save"
+)
+REVIEW = Review(
+    "fix-auth against main",
+    (FileDiff("src/cart.py", "+40 -1", edit_of(40).diff), FileDiff("logo.png", "binary", "")),
+    "/comment",
+)
+
+
+def board_of(numbers):
+    items = tuple(
+        MenuItem(f"#{n} task", "pending", f"/open {n}", actions=(RowAction("e", "edit", f"/edit {n}"),), id=str(n))
+        for n in numbers
+    )
+    return Menu("Tasks", items, id="board", actions=(RowAction("a", "add", "/add"),))
 
 
 class DialogApp(App):

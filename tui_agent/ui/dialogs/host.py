@@ -4,12 +4,23 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tui_agent.protocol.decisions import Answer, Decision
-from tui_agent.protocol.events import ConnectNeeded, ConnectTried, DecisionAsked, DecisionSettled, Event, Presented
-from tui_agent.protocol.menus import Menu, Page
-from tui_agent.protocol.ops import Decide, Interrupt, Op
+from tui_agent.protocol.events import (
+    ConnectNeeded,
+    ConnectTried,
+    DecisionAsked,
+    DecisionSettled,
+    Event,
+    LogGrew,
+    MenuChanged,
+    Opened,
+    Presented,
+)
+from tui_agent.protocol.menus import Form, Log, Menu, Page, Review, View
+from tui_agent.protocol.ops import CloseView, Decide, Interrupt, Op
 from tui_agent.ui.dialogs.arming import Arming
 
 if TYPE_CHECKING:
@@ -18,6 +29,8 @@ if TYPE_CHECKING:
     from tui_agent.ui.dialogs.connect import ConnectScreen
     from tui_agent.ui.dialogs.decision import DecisionScreen
     from tui_agent.ui.dialogs.field import Field
+    from tui_agent.ui.dialogs.log import LogScreen
+    from tui_agent.ui.dialogs.menu import MenuScreen
 
 
 class DialogHost:
@@ -42,6 +55,8 @@ class DialogHost:
         self._queue: dict[int, Decision] = {}
         self._deciding: DecisionScreen | None = None
         self._connecting: ConnectScreen | None = None
+        self._menus: dict[str, MenuScreen] = {}
+        self._logs: dict[str, LogScreen] = {}
         self._just_launched = True
 
     @property
@@ -64,20 +79,68 @@ class DialogHost:
                 self._show_queue()
             case Presented(view):
                 self.present(view)
+            case MenuChanged(menu) if menu.id in self._menus:
+                self._menus[menu.id].show(menu)
+            case LogGrew(log, text) if log in self._logs:
+                self._logs[log].grow(text)
+            case Opened():
+                # A row's command has led to another agent, which these would hide.
+                for screen in (*self._logs.values(), *self._menus.values()):
+                    screen.action_close()
             case ConnectNeeded():
                 self._ask_to_connect(event)
             case ConnectTried(error):
                 self._connect_tried(error)
 
-    def present(self, view: Menu | Page) -> None:
-        if isinstance(view, Menu):
-            from tui_agent.ui.dialogs.menu import MenuScreen
+    def present(self, view: View) -> None:
+        match view:
+            case Menu():
+                self._present_menu(view)
+            case Log():
+                self._present_log(view)
+            case Form():
+                self._present_form(view)
+            case Review():
+                from tui_agent.ui.dialogs.review import ReviewScreen
 
-            self._app.push_screen(MenuScreen(view, self._submit))
-        else:
-            from tui_agent.ui.dialogs.page import PageScreen
+                self._app.push_screen(ReviewScreen(view, self._submit))
+            case Page():
+                from tui_agent.ui.dialogs.page import PageScreen
 
-            self._app.push_screen(PageScreen(view))
+                self._app.push_screen(PageScreen(view))
+
+    def _present_menu(self, menu: Menu) -> None:
+        from tui_agent.ui.dialogs.menu import MenuScreen
+
+        if menu.id in self._menus:
+            self._menus[menu.id].show(menu)
+            return
+        screen = MenuScreen(menu, self._submit)
+        if menu.id:
+            self._menus[menu.id] = screen
+            screen.when_closed = partial(self._view_closed, self._menus, menu.id)
+        self._app.push_screen(screen)
+
+    def _present_log(self, log: Log) -> None:
+        from tui_agent.ui.dialogs.log import LogScreen
+
+        if log.id in self._logs:
+            self._logs[log.id].show(log)
+            return
+        screen = self._logs[log.id] = LogScreen(log, self._submit)
+        screen.when_closed = partial(self._view_closed, self._logs, log.id)
+        self._app.push_screen(screen)
+
+    def _present_form(self, form: Form) -> None:
+        from tui_agent.ui.dialogs.form import FormScreen
+
+        # A key pressed twice in a menu that stays open asks for the same form twice.
+        if not (isinstance(top := self._app.screen, FormScreen) and top.form == form):
+            self._app.push_screen(FormScreen(form, self._submit))
+
+    def _view_closed(self, views: dict[str, Any], view: str) -> None:
+        del views[view]
+        self._send(CloseView(view))
 
     def _show_queue(self) -> None:
         first = next(iter(self._queue.values()), None)

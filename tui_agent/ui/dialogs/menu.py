@@ -1,69 +1,23 @@
-"""A list that typing filters. Only the rows in view are ever drawn, so its length hardly matters."""
+"""A list that typing filters, whose rows may have actions and may change while it is open."""
 
 from collections.abc import Callable
 
 from textual import events
-from textual.app import ComposeResult, RenderResult
+from textual.app import ComposeResult
 from textual.content import Content
-from textual.message import Message
-from textual.widget import Widget
 from textual.widgets import Static
 
 from tui_agent.protocol.menus import Menu, MenuItem
+from tui_agent.ui.dialogs.actions import ActionLine
 from tui_agent.ui.dialogs.frame import Dialog, Frame, key_hints, one_line
+from tui_agent.ui.dialogs.rows import Rows
 from tui_agent.ui.text import printable
 
 MAX_ROWS = 20
 
 
-class Rows(Widget):
-    DEFAULT_CSS = "Rows { text-wrap: nowrap; }"
-    ALLOW_SELECT = False
-
-    class Clicked(Message):
-        pass
-
-    def __init__(self, items: tuple[MenuItem, ...]) -> None:
-        super().__init__(classes="body")
-        self.items = items
-        self.index = 0
-        self._top = 0
-        # The height stays put while the filter narrows the list.
-        self.styles.height = min(len(items), MAX_ROWS)
-
-    @property
-    def current(self) -> MenuItem | None:
-        return self.items[self.index] if self.items else None
-
-    def point_at(self, index: int) -> None:
-        self.index = max(0, min(index, len(self.items) - 1))
-        self.refresh()
-
-    def render(self) -> RenderResult:
-        if not self.items:
-            return Content.styled("  Nothing matches.", "$text-muted")
-        height = max(self.size.height, 1)
-        self._top = max(min(self._top, self.index), self.index - height + 1)
-        shown = range(self._top, min(self._top + height, len(self.items)))
-        return Content("\n").join(self._row(index) for index in shown)
-
-    def _row(self, index: int) -> Content:
-        item, width, current = self.items[index], self.size.width - 2, index == self.index
-        label, detail = one_line(item.label[:500]), one_line(item.detail[:500])
-        if detail:
-            detail = detail.truncate(max(width - label.cell_length - 2, width // 2), ellipsis=True)
-            label = label.truncate(width - detail.cell_length - 2, ellipsis=True)
-        label = label.truncate(width - detail.cell_length, ellipsis=True, pad=True)
-        if current:
-            return Content.assemble("❯ ", label.stylize("bold"), detail).stylize(
-                "$block-cursor-foreground on $block-cursor-background"
-            )
-        return Content.assemble("  ", label, detail.stylize("$text-muted"))
-
-    def on_click(self, event: events.Click) -> None:
-        if self._top + event.y < len(self.items):
-            self.point_at(self._top + event.y)
-            self.post_message(self.Clicked())
+def _identity(item: MenuItem) -> str:
+    return item.id or item.label
 
 
 class MenuScreen(Dialog):
@@ -72,28 +26,50 @@ class MenuScreen(Dialog):
     DEFAULT_CSS = """
     MenuScreen {
         #filter { height: 2; border-bottom: solid $border-blurred; text-wrap: nowrap; }
+        Rows { max-height: 100vh; }
+        Frame.live { max-width: 100%; }
         #foot { margin-top: 1; max-height: 5; }
     }
     """
 
     def __init__(self, menu: Menu, submit: Callable[[str], None]) -> None:
         super().__init__()
-        self._menu = menu
         self._submit = submit
-        self._haystacks = [f"{item.label} {item.detail}".casefold() for item in menu.items]
         self._filter = ""
+        self._wants_filter = False
         self._deleting: MenuItem | None = None
-        self.rows = Rows(menu.items)
+        self.rows = Rows(()).add_class("body")
         self._filter_line = Static(id="filter")
         self._foot = Static(id="foot")
-        self._frame = Frame(menu.title, self._filter_line, self.rows, self._foot)
+        self._actions = ActionLine()
+        self._frame = Frame("", self._filter_line, self.rows, self._foot, self._actions)
+        self._frame.set_class(bool(menu.id), "live")
+        self.show(menu)
 
     def compose(self) -> ComposeResult:
-        self._filter_line.display = self.rows.display = bool(self._menu.items)
-        if not self._menu.items:
-            self._foot.styles.margin = (1, 0)
-        self._draw()
         yield self._frame
+
+    def show(self, menu: Menu) -> None:
+        """The filter stays, and the cursor stays on its item or, if that has gone, in its place."""
+        self._menu = menu
+        self._haystacks: list[str] = []
+        self._has_actions = bool(menu.actions) or any(item.actions for item in menu.items)
+        self._frame.border_title = one_line(menu.title)
+        self._filter_line.display = self.rows.display = bool(menu.items)
+        self._foot.styles.margin = (1, 0, 0 if menu.items else 1, 0)
+        # The height stays put while the filter narrows the list.
+        self.rows.styles.height = len(menu.items) if menu.id else min(len(menu.items), MAX_ROWS)
+        item, index = self.rows.current, self.rows.index
+        self._narrow(self._filter)
+        if item:
+            same = (at for at, each in enumerate(self.rows.items) if _identity(each) == _identity(item))
+            self.rows.point_at(min(same, key=lambda at: abs(at - index), default=index))
+        self._draw()
+
+    @property
+    def _filtering(self) -> bool:
+        """Do letters go to the filter? If not, they are actions."""
+        return not self._has_actions or (self._wants_filter and bool(self._menu.items))
 
     def on_key(self, event: events.Key) -> None:
         event.stop()
@@ -106,6 +82,9 @@ class MenuScreen(Dialog):
             if event.key in ("y", "enter"):
                 self._run(self._deleting.delete_command)
             self._deleting = None
+        elif event.key == "escape" and self._has_actions and (self._filtering or self._filter):
+            self._wants_filter = False
+            self._narrow("")
         elif event.key == "escape":
             self.action_close()
         elif event.key == "enter":
@@ -114,17 +93,23 @@ class MenuScreen(Dialog):
             self._deleting = item if item and item.delete_command else None
         elif event.key in steps:
             self.rows.point_at(self.rows.index + steps[event.key])
+        elif command := self._actions.command_for(event, bare=not self._filtering):
+            self._run(command)
+        elif event.key == "tab" or (event.character == "/" and not self._filtering):
+            self._wants_filter = not self._filtering
         elif event.key == "backspace":
             self._narrow(self._filter[:-1])
         elif event.key == "ctrl+u":
             self._narrow("")
-        elif event.is_printable:
+        elif event.is_printable and self._filtering:
+            self._wants_filter = True
             self._narrow(f"{self._filter}{event.character}")
         self._draw()
 
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
         self._deleting = None
+        self._wants_filter = True
         self._narrow(self._filter + one_line(event.text[:200]).plain)
         self._draw()
 
@@ -144,22 +129,31 @@ class MenuScreen(Dialog):
             self._run(item.command)
 
     def _run(self, command: str) -> None:
-        self.action_close()
+        if not self._menu.id:
+            self.action_close()
         self._submit(command)
 
     def _narrow(self, text: str) -> None:
         self._filter = text
-        words = text.casefold().split()
-        pairs = zip(self._menu.items, self._haystacks, strict=True)
-        self.rows.items = tuple(item for item, haystack in pairs if all(word in haystack for word in words))
+        items = self._menu.items
+        if words := text.casefold().split():
+            self._haystacks = self._haystacks or [f"{item.label} {item.detail}".casefold() for item in items]
+            pairs = zip(items, self._haystacks, strict=True)
+            items = tuple(item for item, haystack in pairs if all(word in haystack for word in words))
+        self.rows.items = items
         self.rows.point_at(0)
 
     def _draw(self) -> None:
-        item = self.rows.current
-        typed = Content(self._filter) + Content.styled(" ", "reverse")
-        asides = [] if self._filter else ["Type to filter"]
+        item, filtering = self.rows.current, self._filtering
+        typed = Content(self._filter) + Content.styled(" " * filtering, "reverse")
+        asides = [] if self._filter else ["Type to filter" if filtering else "/ to filter"]
         asides += [f"{self.rows.index + 1} of {len(self.rows.items)}"] if item else []
-        self._filter_line.update(Content.assemble("> ", typed, " ", (" · ".join(asides), "$text-muted")))
+        line = Content.assemble(
+            "> " if filtering else "  ", typed, " " * bool(typed), (" · ".join(asides), "$text-muted")
+        )
+        self._filter_line.update(line, layout=False)
+        actions = () if self._deleting else (*(item.actions if item else ()), *self._menu.actions)
+        self._actions.show(actions, "alt+" * filtering)
         if self._deleting:
             name = one_line(self._deleting.label[:500]).truncate(60, ellipsis=True)
             foot = Content.assemble("Delete “", name, "”?").stylize("bold $text-error")
@@ -170,7 +164,9 @@ class MenuScreen(Dialog):
             hints = [("↑↓", "move")] if item else []
             hints += [("enter", "choose")] if item and item.command else []
             hints += [("del", "delete")] if item and item.delete_command else []
-            hints.append(("esc", "close"))
-        self._foot.update(foot)
+            hints += [("tab", "actions" if filtering else "filter")] if self._has_actions and self._menu.items else []
+            hints.append(("esc", "clear" if self._has_actions and (filtering or self._filter) else "close"))
+        if foot.plain != str(self._foot.content):
+            self._foot.update(foot)
         self._foot.display = bool(foot)
         self._frame.border_subtitle = key_hints(*hints)
