@@ -293,7 +293,7 @@ def _moved(task: Task, asked: Status | None, owner: str | None, who: Actor) -> d
     status = asked or task.status
     if status == task.status and owner in (None, task.owner):
         # Asking to start what another has started must not look like a success.
-        if asked == "in_progress" and not (who.overrules or task.belongs_to(who)):
+        if asked == "in_progress" and not task.belongs_to(who):
             raise UserError(_taken(task, who))
         return {}
     if not who.overrules:

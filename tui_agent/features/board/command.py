@@ -1,0 +1,121 @@
+"""What the user does with `/tasks`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from pydantic import ValidationError
+
+from tui_agent.agent.agent import Agent
+from tui_agent.features.board.wording import details, line, task_id
+from tui_agent.protocol.errors import UserError
+from tui_agent.protocol.events import Presented, Toast
+from tui_agent.protocol.menus import Form, FormField, Page
+from tui_agent.store.board import Board
+from tui_agent.store.codec import load
+from tui_agent.store.task import Actor, Task
+
+USAGE = "Use /tasks, /tasks add [SUBJECT], or /tasks show|edit|assign|done|cancel|release ID."
+_WHY = "/tasks"
+
+
+class TasksCommand:
+    """One use of the command. A form comes back as the same command, followed by JSON."""
+
+    def __init__(self, board: Board, agent: Agent) -> None:
+        self._board = board
+        self._agent = agent
+        self._user = Actor("user", agent.conversation, overrules=True)
+
+    def run(self, arguments: str) -> Task | None:
+        """Returns the task that it changed, if any."""
+        verb, rest = _first_word(arguments)
+        if (verb := verb.casefold()) == "add":
+            return self._fill(Form("New task", _fields(None), "/tasks add"), rest, self._add)
+        if verb not in ("show", "edit", "assign", "done", "cancel", "release") or not rest:
+            raise UserError(USAGE)
+        id, rest = _first_word(rest)
+        board, user = self._board, self._user
+        task = board.get(task_id(id))
+        command = f"/tasks {verb} {task.id}"
+        match verb:
+            case "show":
+                self._agent.emit(Presented(Page(f"Task #{task.id}", details(board, task))))
+                return None
+            case "edit":
+                form = Form(f"Edit task #{task.id}", _fields(task), command)
+                return self._fill(form, rest, lambda values: self._edit(task, values))
+            case "assign":
+                form = Form(f"Assign task #{task.id}", (FormField("owner", "Agent's name", task.owner),), command)
+                return self._fill(form, rest, lambda values: board.update(task.id, user, _WHY, owner=values["owner"]))
+            case "release":
+                return self._confirmed(board.release(task.id, user, rest or _WHY))
+            case _:
+                return self._confirmed(
+                    board.update(task.id, user, rest or _WHY, status="completed" if verb == "done" else "cancelled")
+                )
+
+    def _fill(self, form: Form, text: str, save: Callable[[dict[str, str]], Task]) -> Task | None:
+        """Shows the form, or saves it. Plain words fill its first field."""
+        if not text:
+            self._agent.emit(Presented(form))
+            return None
+        values = {field.name: field.value for field in form.fields}
+        if not text.startswith("{"):
+            return self._confirmed(save(values | {form.fields[0].name: text}))
+        try:
+            values |= load(dict[str, str], text)
+        except (ValidationError, ValueError, RecursionError):
+            raise UserError(
+                f"After {form.command}, text that starts with {{ must be a JSON object of strings."
+            ) from None
+        try:
+            return self._confirmed(save(values))
+        except UserError as error:
+            typed = tuple(replace(field, value=values[field.name]) for field in form.fields)
+            self._agent.emit(Presented(replace(form, fields=typed, error=str(error))))
+            return None
+
+    def _add(self, values: dict[str, str]) -> Task:
+        return self._board.create(
+            values["subject"],
+            self._user,
+            _WHY,
+            description=values["description"],
+            role=values["role"],
+            blocked_by=_blockers(values),
+        )
+
+    def _edit(self, task: Task, values: dict[str, str]) -> Task:
+        blockers = _blockers(values)
+        return self._board.update(
+            task.id,
+            self._user,
+            _WHY,
+            subject=values["subject"],
+            description=values["description"],
+            role=values["role"],
+            add_blocked_by=sorted(blockers - set(task.blocked_by)),
+            remove_blocked_by=sorted(set(task.blocked_by) - blockers),
+        )
+
+    def _confirmed(self, task: Task) -> Task:
+        self._agent.emit(Toast(line(task, self._board.stuck())))
+        return task
+
+
+def _fields(task: Task | None) -> tuple[FormField, ...]:
+    return (
+        FormField("subject", "Subject", task.subject if task else ""),
+        FormField("description", "Description", task.description if task else "", multiline=True),
+        FormField("blockedBy", "Waits for (ids)", " ".join(f"#{id}" for id in task.blocked_by) if task else ""),
+        FormField("role", "Role", task.role if task else ""),
+    )
+
+
+def _blockers(values: dict[str, str]) -> set[int]:
+    return {task_id(word) for word in values["blockedBy"].replace(",", " ").split()}
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    first, *rest = text.split(maxsplit=1)
+    return first, "".join(rest)

@@ -1,0 +1,98 @@
+"""The model's three tools for schedules."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+
+from tui_agent.agent.agent import Agent
+from tui_agent.agent.tool import Args, Arguments, Running, Tool, ToolError, ToolOutput
+from tui_agent.features.cron.clock import full_time, instants
+from tui_agent.features.cron.timetable import Timetable
+from tui_agent.features.cron.views import facts, gist, terms
+from tui_agent.protocol.access import Access, Acts
+from tui_agent.protocol.errors import UserError
+from tui_agent.workspace.text import counted
+
+
+class NewSchedule(Arguments):
+    cron: str
+    prompt: str
+    recurring: bool = True
+    durable: bool = False
+
+
+class OneSchedule(Arguments):
+    id: int | str
+
+
+class CronTool(Tool[Args]):
+    def __init__(self, timetable: Timetable, on_change: Callable[[], None]) -> None:
+        self._timetable = timetable
+        self._on_change = on_change
+
+
+class CronCreate(CronTool[NewSchedule]):
+    name = "cron_create"
+    description = (
+        "Schedule a prompt for this conversation: five-field cron, local time."
+        " It fires only while the app runs; durable keeps it across restarts."
+    )
+    arguments = NewSchedule
+
+    def subject(self, args: NewSchedule, agent: Agent) -> str:
+        return f"{args.cron} ({terms(recurring=args.recurring, durable=args.durable)}): {args.prompt}"
+
+    def access(self, args: NewSchedule, agent: Agent) -> Access:
+        return Acts("A schedule calls the model, and so spends money, while you are away.")
+
+    async def preview(self, args: NewSchedule, agent: Agent) -> str:
+        with _telling_the_model():
+            self._timetable.check(args.cron, args.prompt)
+        return ""
+
+    async def run(self, args: NewSchedule, call: Running) -> ToolOutput:
+        with _telling_the_model():
+            added = self._timetable.add(
+                call.agent.conversation, args.cron, args.prompt, recurring=args.recurring, durable=args.durable
+            )
+        self._on_change()
+        later = islice(instants(added.cron, added.zone, added.due), 2 if args.recurring else 0)
+        times = [full_time(instant, added.zone) for instant in (added.due, *later)]
+        kind = terms(recurring=args.recurring, durable=args.durable)
+        return ToolOutput(f"Created schedule #{added.id} ({kind}). Next: {'; '.join(times)}.", f"next {times[0]}")
+
+
+class CronList(CronTool[Arguments]):
+    name = "cron_list"
+    description = "List the schedules."
+    arguments = Arguments
+
+    def subject(self, args: Arguments, agent: Agent) -> str:
+        return ""
+
+    async def run(self, args: Arguments, call: Running) -> ToolOutput:
+        lines = [f"{gist(each)}\n  {'; '.join(facts(each))}" for each in self._timetable.all()]
+        return ToolOutput("\n".join(lines) or "There are no schedules.", counted(len(lines), "schedule"))
+
+
+class CronDelete(CronTool[OneSchedule]):
+    name = "cron_delete"
+    description = "Delete a schedule."
+    arguments = OneSchedule
+
+    def subject(self, args: OneSchedule, agent: Agent) -> str:
+        return str(args.id)
+
+    async def run(self, args: OneSchedule, call: Running) -> ToolOutput:
+        with _telling_the_model(" cron_list shows the ids."):
+            deleted = self._timetable.delete(str(args.id))
+        self._on_change()
+        return ToolOutput(f"Deleted schedule {gist(deleted)}", "deleted")
+
+
+@contextmanager
+def _telling_the_model(advice: str = "") -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise ToolError(f"{error}{advice}") from None
