@@ -1,4 +1,5 @@
 import asyncio
+import subprocess
 
 from tests.landing.site import git, script, write
 from tests.support.session import until
@@ -52,6 +53,13 @@ async def test_one_lane_that_is_held_or_cancelled_leaves_the_rest_of_its_batch_t
     p.cancel()
     assert isinstance(await q, Landed) and "uncommitted" in (await r).why and p.cancelled()
     assert site.subjects() == ["Land q", "Start"]
+
+
+async def test_a_lock_is_free_once_let_go_even_if_a_child_has_its_descriptor(site):
+    async with site.lanes.locks.hold("lane fern") as descriptor:
+        child = subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[descriptor])
+    with child, site.lanes.locks.if_free("lane fern") as is_free:
+        assert is_free
 
 
 async def test_processes_take_turns_so_that_no_check_is_repeated(site):

@@ -66,7 +66,11 @@ class Locks:
     def _opened(self, name: str) -> Iterator[int]:
         self._folder.mkdir(parents=True, exist_ok=True)
         with (self._folder / hashlib.sha256(os.fsencode(name)).hexdigest()[:24]).open("a+b") as file:
-            yield file.fileno()
+            try:
+                yield file.fileno()
+            finally:
+                # Closing is not enough while another thread's child, forked but not yet started, has a copy.
+                fcntl.flock(file, fcntl.LOCK_UN)
 
 
 def _take(descriptor: int) -> bool:
