@@ -1,33 +1,33 @@
+import asyncio
+import re
+from pathlib import Path
+
 import psutil
 import pytest
 
 from tests.support.scripted_server import call
-from tui_agent.agent.tool import ToolError
-from tui_agent.features.shell import Bash, BashArguments, run_command
+from tests.support.tool_calls import use
+from tui_agent.features.shell import Bash, BashArguments
 from tui_agent.workspace.spawner import Spawner
-from tui_agent.workspace.workspace import Workspace
 
 
 @pytest.fixture
-def root(tmp_path):
-    (tmp_path / "root" / "sub dir").mkdir(parents=True)
-    return (tmp_path / "root").resolve()
+def root(repo):
+    (repo / "sub dir").mkdir()
+    return repo
 
 
 @pytest.fixture
-async def bash(root, tmp_path):
-    spawner, workspace = Spawner(), Workspace(root, root, tmp_path / "output")
-    yield lambda command, timeout=60: run_command(
-        spawner, workspace, command, timeout, workspace.output_dir / "log", lambda text: None
-    )
-    await spawner.close()
+async def bash(root, launch):
+    session = await launch(mode="bypassPermissions")
+    return lambda command, **more: use(session, "bash", command=command, **more)
 
 
 async def test_a_result_tells_how_the_command_went(bash):
     silent = await bash("cat")
-    assert (silent.text, silent.failed) == ("(no output)", False)
+    assert (silent.text, silent.outcome) == ("(no output)", "ok")
     failed = await bash(r"printf '\033[4mraw\033[2J\n'; echo bad >&2; (exit 3)")
-    assert (failed.text, failed.summary, failed.failed) == ("raw\nbad\n[exit 3]", "exit 3", True)
+    assert (failed.text, failed.summary, failed.outcome) == ("raw\nbad\n[exit 3]", "exit 3", "failed")
     assert (await bash("echo 'open")).summary == "exit 2"
     assert (await bash("kill -9 $$")).summary == "exit 137"
     assert (await bash("set -eux; true")).text.split() == ["++", "true"]
@@ -35,7 +35,7 @@ async def test_a_result_tells_how_the_command_went(bash):
 
 async def test_a_timeout_keeps_the_output_so_far(bash):
     result = await bash("echo begun; sleep 300", timeout=1)
-    assert (result.summary, result.failed) == ("timed out", True)
+    assert (result.summary, result.outcome) == ("timed out", "failed")
     assert result.text.startswith("begun\n") and "Stopped after 1 s" in result.text
 
 
@@ -55,25 +55,24 @@ async def test_leaving_the_workspace_or_deleting_the_folder_resets_the_shell(bas
 async def test_a_command_meant_for_a_deleted_folder_does_not_run_in_the_root(bash, root):
     await bash("cd 'sub dir'")
     (root / "sub dir").rmdir()
-    with pytest.raises(ToolError, match=r"did not run.*no longer exists"):
-        await bash("touch marker")
+    refusal = (await bash("touch marker")).text
+    assert "did not run" in refusal and "no longer exists" in refusal
     assert (await bash("pwd; ls")).text == str(root)
 
 
 async def test_a_command_may_be_longer_than_one_argument_but_not_hold_nul(bash):
-    assert (await bash(f"wc -c <<'END'\n{'x' * 140_000}\nEND")).text.strip() == "140001"
-    with pytest.raises(ToolError, match="NUL"):
-        await bash("echo a\0b")
+    assert (await bash(f"wc -c <<'END'\n{'é' * 70_000}\nEND")).text.strip() == "140001"
+    assert "NUL" in (await bash("echo a\0b")).text
 
 
-async def test_a_huge_output_names_its_log(bash, tmp_path):
-    assert str(tmp_path / "output" / "log") in (await bash("seq 300000")).text
-    assert (tmp_path / "output" / "log").read_text().split() == [str(n) for n in range(1, 300_001)]
+async def test_a_huge_output_names_its_log(bash):
+    log = re.search(r"More of the output is in (.*)]", (await bash("seq 300000")).text)[1]
+    assert await asyncio.to_thread(Path(log).read_text) == "".join(f"{n}\n" for n in range(1, 300_001))
 
 
 @pytest.mark.parametrize(("command", "expected"), [("ls | wc -l", True), ("touch a", False), ("cd src && ls", False)])
 def test_only_commands_that_change_nothing_run_together(command, expected):
-    assert Bash(Spawner()).runs_alongside(BashArguments(command=command)) is expected
+    assert Bash(Spawner(), None).runs_alongside(BashArguments(command=command)) is expected
 
 
 async def test_esc_ends_a_command_and_keeps_its_live_output(launch, model):

@@ -21,6 +21,7 @@ from tui_agent.features.undo import Undo
 
 
 def build_features(surroundings: Surroundings, undo: Undo) -> list[Feature]:
+    jobs = Jobs(surroundings)
     return [
         # First, so that the features below say again, in the same round, what a compaction dropped.
         Compaction(surroundings),
@@ -28,7 +29,7 @@ def build_features(surroundings: Surroundings, undo: Undo) -> list[Feature]:
         # Before the features that act on a prompt or a call, as a hook may refuse or rewrite it.
         Hooks(surroundings),
         Files(),
-        Shell(surroundings.spawner),
+        Shell(surroundings.spawner, jobs),
         Todos(),
         Talk(),
         Skills(surroundings),
@@ -36,7 +37,7 @@ def build_features(surroundings: Surroundings, undo: Undo) -> list[Feature]:
         Memory(surroundings),
         Subagents(surroundings),
         Tasks(surroundings),
-        Jobs(surroundings),
+        jobs,
         Cron(surroundings),
         Mentions(),
         Situation(),

@@ -1,107 +1,54 @@
-"""The bash tool. Each command gets a new shell; only its folder carries over."""
+"""The bash tool. What is still running when a call returns becomes a job."""
 
 import asyncio
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, Protocol
 
 from pydantic import Field
 
 from tui_agent.agent.agent import Agent
-from tui_agent.agent.feature import Feature
+from tui_agent.agent.feature import Command, Feature
 from tui_agent.agent.tool import MAX_OUTPUT_CHARS, AnyTool, Arguments, Running, Tool, ToolError, ToolOutput
 from tui_agent.permissions.gate import is_read_only
 from tui_agent.protocol.access import Access, Runs
-from tui_agent.workspace.spawner import Spawner
+from tui_agent.protocol.events import Toast
+from tui_agent.protocol.menus import CommandInfo
+from tui_agent.workspace.bash import NotStarted, last_folder, move_to, start_bash
+from tui_agent.workspace.spawner import Child, Finished, Spawner
 from tui_agent.workspace.text import plain
-from tui_agent.workspace.workspace import Workspace
 
 DEFAULT_SECONDS = 120
 MAX_SECONDS = 1800
 
-# The command arrives on stdin, so it can be of any length, and `pgrep -f` does not find the shell that runs it.
-# It ends in NUL, so half of one never runs. The last folder goes back on what was stderr: after the command, and
-# also from a trap, since a command may either exit or set its own trap. One line keeps bash's line numbers right.
-_SCRIPT = "; ".join(
-    (
-        "IFS= read -r -d '' __command || exit",
-        "exec </dev/null 97>&2 2>&1",
-        "__report() { builtin printf '\\0' >&97 && builtin pwd -P >&97 || :; }",
-        "trap '{ __report; } 2>/dev/null' EXIT",
-        'eval "$__command"',
-        "{ __status=$?; set +x; __report; } 2>/dev/null",
-        'exit "$__status"',
-    )
-)
 
+class Background(Protocol):
+    def adopt(self, agent: Agent, child: Child, command: str, folder: Path, *, is_leftover: bool) -> tuple[int, str]:
+        """Make it a job. Returns the job's id and the output so far."""
 
-async def run_command(
-    spawner: Spawner, workspace: Workspace, command: str, timeout: float, log: Path, show: Callable[[str], None]
-) -> ToolOutput:
-    if "\0" in command:
-        raise ToolError("The command holds a NUL character, which no shell accepts. Write it as printf '\\0'.")
-    start = workspace.cwd
-    if not os.path.isdir(start):
-        # The command was written, and approved, for the other folder: `rm *` must not run in this one.
-        raise ToolError(f"The command did not run. {_move_to(workspace, start)}")
-    try:
-        finished = await spawner.run(
-            ["bash", "-c", _SCRIPT],
-            cwd=start,
-            timeout=timeout,
-            log=log,
-            # CDPATH would take `cd src` somewhere other than the gate believes.
-            env={**workspace.environment, "CDPATH": ""},
-            on_output=show,
-            stdin=command.encode(errors="replace") + b"\0",
-            split_errors=True,
-        )
-    except OSError as error:
-        raise ToolError(f"bash could not start: {error}") from error
-
-    output = finished.output
-    text = plain(output) if len(output) <= MAX_OUTPUT_CHARS else await asyncio.to_thread(plain, output)
-    lines = [text.rstrip() or "(no output)"]
-    if finished.log:
-        lines.append(f"[More of the output is in {finished.log}]")
-    if finished.timed_out:
-        lines.append(f"[Stopped after {timeout:g} s. If it needs longer, set timeout, up to {MAX_SECONDS}.]")
-        return ToolOutput("\n".join(lines), "timed out", failed=True)
-    if finished.exit_code:
-        lines.append(f"[exit {finished.exit_code}]")
-    _, reported, folder = finished.errors.rpartition("\0")
-    end = Path(folder.removesuffix("\n")) if reported and folder else start
-    if end != start or not os.path.isdir(end):
-        lines.append(f"[{_move_to(workspace, end)}]")
-    summary = f"exit {finished.exit_code}" if finished.exit_code else ""
-    return ToolOutput("\n".join(lines), summary, failed=bool(finished.exit_code))
-
-
-def _move_to(workspace: Workspace, folder: Path) -> str:
-    """Returns what to tell the model."""
-    if folder.is_relative_to(workspace.root) and os.path.isdir(folder):
-        workspace.cwd = folder
-        return f"The shell is now in {folder}"
-    workspace.cwd = workspace.root
-    fault = "is outside the workspace" if os.path.isdir(folder) else "no longer exists"
-    return f"{folder} {fault}, so the shell was reset to {workspace.root}"
+    def advice(self, agent: Agent) -> str | None:
+        """How the agent learns of a job's end; None if it has no tool to follow one with."""
 
 
 class BashArguments(Arguments):
     command: str
-    timeout: float = Field(DEFAULT_SECONDS, gt=0, le=MAX_SECONDS, description="Seconds")
+    timeout: float | None = Field(None, gt=0, le=MAX_SECONDS, description="Seconds until it is stopped")
 
 
 class Bash(Tool[BashArguments]):
     name = "bash"
     description = (
         "Run a bash command, with no terminal or input. cd carries over inside the workspace; variables do not. "
+        f"With no timeout it becomes a background job after {DEFAULT_SECONDS} s. "
         "Prefer the file tools for reading, editing and searching."
     )
     arguments = BashArguments
 
-    def __init__(self, spawner: Spawner) -> None:
+    def __init__(self, spawner: Spawner, jobs: Background) -> None:
         self._spawner = spawner
+        self._jobs = jobs
+        self._waiting: dict[asyncio.Future[None], Agent] = {}
 
     def subject(self, args: BashArguments, agent: Agent) -> str:
         return args.command
@@ -112,15 +59,84 @@ class Bash(Tool[BashArguments]):
     def runs_alongside(self, args: BashArguments) -> bool:
         return is_read_only(args.command)
 
+    def stop_waiting(self, agent: Agent) -> bool:
+        """Sends the commands of the agent and its subagents to the background. False if there are none."""
+        waits = [wait for wait, caller in self._waiting.items() if _works_for(caller, agent) and not wait.done()]
+        for wait in waits:
+            wait.set_result(None)
+        return bool(waits)
+
     async def run(self, args: BashArguments, call: Running) -> ToolOutput:
         workspace = call.agent.workspace
-        log = workspace.output_dir / f"{call.id}.log"
-        return await run_command(self._spawner, workspace, args.command, args.timeout, log, call.show_output)
+        start, log = workspace.cwd, workspace.output_dir / f"{call.id}.log"
+        try:
+            child = start_bash(self._spawner, workspace, args.command, log, call.show_output)
+        except NotStarted as error:
+            raise ToolError(str(error)) from error
+        finishing = asyncio.create_task(child.wait())
+        moved: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._waiting[moved] = call.agent
+        seconds = args.timeout or DEFAULT_SECONDS
+        try:
+            either: list[asyncio.Future[Any]] = [finishing, moved]
+            await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            if finishing.done():
+                return await self._report(call.agent, child, args.command, start, finishing.result())
+            advice = self._jobs.advice(call.agent)
+            if moved.done() or (args.timeout is None and advice):
+                job, output = self._jobs.adopt(call.agent, child, args.command, start, is_leftover=False)
+                why = "The user moved it" if moved.done() else f"After {seconds:g} s it was moved"
+                note = f"{why} to the background, where it still runs as job {job}. {advice or ''}"
+                return ToolOutput(await _as_text(output, [note.rstrip()]), f"now job {job}")
+            child.stop()
+            finished = await finishing
+        except BaseException:
+            child.stop()
+            raise
+        finally:
+            del self._waiting[moved]
+            finishing.cancel()
+        note = f"Stopped after {seconds:g} s. If it needs longer, set timeout, up to {MAX_SECONDS}."
+        return ToolOutput(await _as_text(finished.output, [*_log_note(finished), note]), "timed out", failed=True)
+
+    async def _report(self, agent: Agent, child: Child, command: str, start: Path, finished: Finished) -> ToolOutput:
+        output, notes = finished.output, _log_note(finished)
+        summary = [f"exit {finished.exit_code}"] if finished.exit_code else []
+        notes += summary
+        if finished.left_running:
+            job, output = self._jobs.adopt(agent, child, command, start, is_leftover=True)
+            notes.append(f"What it left running is now job {job}.")
+            summary.append(f"left job {job}")
+        end = last_folder(finished) or start
+        if end != start or not os.path.isdir(end):
+            notes.append(move_to(agent.workspace, end))
+        return ToolOutput(await _as_text(output, notes), ", ".join(summary), failed=bool(finished.exit_code))
+
+
+def _works_for(caller: Agent | None, agent: Agent) -> bool:
+    return caller is not None and (caller is agent or _works_for(caller.profile.parent, agent))
+
+
+def _log_note(finished: Finished) -> list[str]:
+    return [f"More of the output is in {finished.log}"] if finished.log else []
+
+
+async def _as_text(output: str, notes: Sequence[str]) -> str:
+    text = plain(output) if len(output) <= MAX_OUTPUT_CHARS else await asyncio.to_thread(plain, output)
+    return "\n".join([text.rstrip() or "(no output)", *(f"[{note}]" for note in notes)])
 
 
 class Shell(Feature):
-    def __init__(self, spawner: Spawner) -> None:
-        self._bash = Bash(spawner)
+    def __init__(self, spawner: Spawner, jobs: Background) -> None:
+        self._bash = Bash(spawner, jobs)
 
     def tools(self, agent: Agent) -> Sequence[AnyTool]:
         return [self._bash]
+
+    def commands(self) -> Sequence[Command]:
+        info = CommandInfo("background", "Move the running command to the background", key="ctrl+n")
+        return [Command(info, self._move)]
+
+    async def _move(self, agent: Agent, arguments: str) -> None:
+        if not self._bash.stop_waiting(agent):
+            agent.emit(Toast("No command is running here."))

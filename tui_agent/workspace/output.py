@@ -16,7 +16,13 @@ MAX_LOG_BYTES = 16_000_000
 _READ_BYTES = 65_536
 _BURST_BYTES = 500_000
 _REST_SECONDS = 0.01
+_TRICKLE_BYTES = 16_000
+_TRICKLE_REST_SECONDS = 0.05
 _UNFINISHED = re.compile(r"(?:\r|\x1b(?:\[[0-?]{0,40}|\][^\x07\x1b\n]{0,200})?)\Z")
+
+
+def gap_mark(dropped: int) -> bytes:
+    return f"\n[... {dropped:,} bytes dropped ...]\n".encode() if dropped else b""
 
 
 class Pipe:
@@ -27,6 +33,8 @@ class Pipe:
         self._descriptor = descriptor
         self._receive: Callable[[bytes], None] | None = receive
         self._burst = 0
+        self.gathers = False
+        """Nobody waits for each line, so a trickle is read in batches."""
         self.closed: asyncio.Future[None] = self._loop.create_future()
         os.set_blocking(descriptor, False)
         self._listen()
@@ -60,9 +68,14 @@ class Pipe:
         self._burst += len(data)
         if self._burst >= _BURST_BYTES:
             # The full pipe holds a flooding writer back, which leaves the processor to the screen.
-            self._burst = 0
-            self._loop.remove_reader(self._descriptor)
-            self._loop.call_later(_REST_SECONDS, self._listen)
+            self._rest(_REST_SECONDS)
+        elif self.gathers and self._burst < _TRICKLE_BYTES:
+            self._rest(_TRICKLE_REST_SECONDS)
+
+    def _rest(self, seconds: float) -> None:
+        self._burst = 0
+        self._loop.remove_reader(self._descriptor)
+        self._loop.call_later(seconds, self._listen)
 
 
 class Capture:
@@ -96,12 +109,14 @@ class Capture:
         if self._logged:
             self._append_to_log(self._gap(self._logged) + self._tail)
 
+    def kept(self) -> bytes:
+        return bytes(self._head + self._gap(len(self._head)) + self._tail)
+
     def text(self) -> str:
-        return (self._head + self._gap(len(self._head)) + self._tail).decode(errors="replace")
+        return self.kept().decode(errors="replace")
 
     def _gap(self, kept_before: int) -> bytes:
-        dropped = self.size - kept_before - len(self._tail)
-        return f"\n[... {dropped:,} bytes dropped ...]\n".encode() if dropped else b""
+        return gap_mark(self.size - kept_before - len(self._tail))
 
     def _append_to_log(self, data: bytes | bytearray) -> None:
         if self._log is None:
@@ -124,8 +139,10 @@ class LiveOutput:
     _SLOW = (1.0, 500)
     _SLOW_AFTER_CHARS = 100_000
 
-    def __init__(self, show: Callable[[str], None]) -> None:
+    def __init__(self, show: Callable[[str], None], *, tires: bool = True) -> None:
+        """One that `tires` shows less once it has shown a lot, since all of it stays on the screen."""
         self._show = show
+        self._tires = tires
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._pending = b""
         self._held = ""
@@ -135,7 +152,7 @@ class LiveOutput:
         self._timer: asyncio.TimerHandle | None = None
 
     def add(self, data: bytes) -> None:
-        seconds, size = self._BRISK if self._shown < self._SLOW_AFTER_CHARS else self._SLOW
+        seconds, size = self._SLOW if self._tires and self._shown >= self._SLOW_AFTER_CHARS else self._BRISK
         self._skipped |= len(self._pending) + len(data) > size
         self._pending = (self._pending + data[-size:])[-size:]
         if self._timer is None:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tui_agent.workspace import watchdog
+from tui_agent.workspace.leftovers import Leftovers
 from tui_agent.workspace.output import Capture, LiveOutput, Pipe
 
 _UNATTENDED = {
@@ -36,6 +37,8 @@ class Finished:
     """Standard error, if it was kept apart."""
     log: Path | None
     """Holds more of the output, if `output` had to drop some."""
+    left_running: bool = False
+    """Something that it started is still there. Only looked for with `follows_leftovers`."""
 
 
 class Child:
@@ -49,12 +52,16 @@ class Child:
         timeout: float | None,
         log: Path,
         on_output: Callable[[str], None] | None,
+        leftovers: Leftovers | None,
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._process = process
         self._mark = mark
         self._output = Capture(log)
+        self._keep: Callable[[bytes], None] = self._output.add
         self._errors = Capture()
+        self._leftovers = leftovers
+        self._gone: asyncio.Task[None] | None = None
         self._live = LiveOutput(on_output) if on_output else None
         self._pipes = [Pipe(*pair) for pair in zip(descriptors, (self._receive, self._errors.add), strict=False)]
         self._exited: asyncio.Future[int] = self._loop.create_future()
@@ -69,6 +76,23 @@ class Child:
         """Cancelling the wait leaves the command running."""
         return await asyncio.shield(self._result)
 
+    async def wait_for_all(self) -> Finished:
+        """Also waits for what the command left running."""
+        finished = await self.wait()
+        if self._gone:
+            await asyncio.wait([self._gone])
+        if self._ending:
+            await asyncio.shield(self._ending)
+        return finished
+
+    def divert(self, keep: Callable[[bytes], None]) -> bytes:
+        """Returns the output so far, and hands all that follows to `keep`."""
+        self._end_live_output()
+        self._pipes[0].gathers = True
+        self._output.finish()
+        so_far, self._output, self._keep = self._output.kept(), Capture(), keep
+        return so_far
+
     def stop(self) -> None:
         """Returns at once. The command and all that it started get TERM and, after a moment, KILL."""
         self._end_live_output()
@@ -76,11 +100,17 @@ class Child:
 
     async def close(self) -> None:
         await self.wait()
+        self._let_go()
+
+    def _let_go(self) -> None:
         for pipe in self._pipes:
+            pipe.detach()
             pipe.close()
+        if self._gone:
+            self._gone.cancel()
 
     def _receive(self, data: bytes) -> None:
-        self._output.add(data)
+        self._keep(data)
         if self._live:
             self._live.add(data)
 
@@ -97,24 +127,45 @@ class Child:
     def _end_processes(self) -> None:
         if self._ending is None:
             # Once the command has finished, its group id may be someone else's.
-            groups = set() if self._result.done() else {self._process.pid}
+            is_ours = not self._result.done() or (self._leftovers and self._leftovers.hold(self._process.pid))
+            groups = {self._process.pid} if is_ours else set()
             self._ending = self._loop.run_in_executor(None, watchdog.end_processes, groups, *self._mark)
+            if self._gone:
+                # What could not be signalled may hold the pipes for ever.
+                self._ending.add_done_callback(lambda _: self._let_go())
+
+    async def _leaves_something(self, leftovers: Leftovers) -> bool:
+        async def outlast() -> None:
+            for pipe in self._pipes:
+                await asyncio.shield(pipe.closed)
+            await leftovers.outlast(self._process.pid)
+
+        self._gone = self._loop.create_task(outlast())
+        await asyncio.wait([self._gone], timeout=_DRAIN_SECONDS)
+        if self._gone.done():
+            return False
+        return await leftovers.look(self._process.pid) or not all(pipe.closed.done() for pipe in self._pipes)
 
     async def _supervise(self, timeout: float | None) -> Finished:
         _, timed_out = await asyncio.wait([self._exited], timeout=timeout)
         if timed_out:
             self._end_processes()
             await asyncio.wait([self._exited])
-        if still_open := [pipe.closed for pipe in self._pipes if not pipe.closed.done()]:
+        left_running = False
+        if self._leftovers and not self._ending:
+            left_running = await self._leaves_something(self._leftovers) and not self._ending
+        elif still_open := [pipe.closed for pipe in self._pipes if not pipe.closed.done()]:
             await asyncio.wait(still_open, timeout=_DRAIN_SECONDS)
         if self._ending:
             await self._ending
-        for pipe in self._pipes:
-            pipe.detach()
-        self._end_live_output()
         output = self._output
-        output.finish()
-        return Finished(self._exited.result(), bool(timed_out), output.text(), self._errors.text(), output.log)
+        if not left_running:
+            for pipe in self._pipes:
+                pipe.detach()
+            output.finish()
+        self._end_live_output()
+        errors = self._errors.text()
+        return Finished(self._exited.result(), bool(timed_out), output.text(), errors, output.log, left_running)
 
 
 class Spawner:
@@ -136,10 +187,13 @@ class Spawner:
         on_output: Callable[[str], None] | None = None,
         stdin: bytes | None = None,
         split_errors: bool = False,
+        follows_leftovers: bool = False,
     ) -> Child:
         """`env` adds to the app's environment, and `on_output` gets plain text. Raises `OSError` if it cannot start."""
         register = self._watchdog_input()
         number = str(next(self._numbers))
+        mark = (self._tag, number)
+        leftovers = Leftovers(mark) if follows_leftovers else None
         with ExitStack() as theirs, ExitStack() as ours:
             pipes = []
             for _ in range(2 if split_errors else 1):
@@ -161,7 +215,7 @@ class Spawner:
             os.write(register, b"%d\n" % process.pid)
         if stdin is not None:
             _feed(process, memoryview(stdin))
-        child = Child(process, [reader for reader, _ in pipes], (self._tag, number), timeout, log, on_output)
+        child = Child(process, [reader for reader, _ in pipes], mark, timeout, log, on_output, leftovers)
         self._children.add(child)
         child.released.add_done_callback(lambda _: self._children.discard(child))
         return child

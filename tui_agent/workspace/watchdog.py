@@ -15,6 +15,8 @@ from contextlib import suppress
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Container
+
     from psutil import Process
 
 GRACE_SECONDS = 1.0
@@ -25,21 +27,21 @@ _CHECK_SECONDS = 0.2
 def end_processes(groups: set[int], tag: str, value: str | None = None) -> None:
     """TERM, then KILL, the groups and whatever left them but still has `tag` in its environment. Blocks."""
     groups = _signal_groups(groups, signal.SIGTERM)
-    pending = _find(groups, tag, value)
+    pending = find(groups, tag, value)
     for process in pending:
         with suppress(OSError):
-            if _is_alive(process) and os.getpgid(process.pid) not in groups:
+            if is_alive(process) and os.getpgid(process.pid) not in groups:
                 os.kill(process.pid, signal.SIGTERM)
     deadline = time.monotonic() + GRACE_SECONDS
     while pending and time.monotonic() < deadline:
         time.sleep(0.01)
         groups = _signal_groups(groups, 0)
-        pending = [process for process in pending if _is_alive(process)]
+        pending = [process for process in pending if is_alive(process)]
     # Looking again finds those that were forked in the meantime.
     groups = _signal_groups(groups, signal.SIGKILL)
-    for process in pending + _find(groups, tag, value):
+    for process in pending + find(groups, tag, value):
         with suppress(OSError):
-            if _is_alive(process):
+            if is_alive(process):
                 os.kill(process.pid, signal.SIGKILL)
 
 
@@ -53,11 +55,13 @@ def _signal_groups(groups: set[int], number: int) -> set[int]:
     return reached
 
 
-def _find(sessions: set[int], tag: str, value: str | None) -> list[Process]:
+def find(sessions: set[int], tag: str, value: str | None, skip: Container[int] = ()) -> list[Process]:
     import psutil
 
     found = []
     for pid in psutil.pids():
+        if pid in skip:
+            continue
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             if os.getsid(pid) in sessions or ((mark := process.environ().get(tag)) and value in (None, mark)):
@@ -65,7 +69,7 @@ def _find(sessions: set[int], tag: str, value: str | None) -> list[Process]:
     return found
 
 
-def _is_alive(process: Process) -> bool:
+def is_alive(process: Process) -> bool:
     """False too if its id now names another process."""
     import psutil
 

@@ -1,0 +1,139 @@
+"""Sees each job to its end, and tells its owner."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from tui_agent.agent.agent import Agent
+from tui_agent.agent.surroundings import Surroundings
+from tui_agent.features.jobs.log import JobLog, length_of, read_end
+from tui_agent.features.jobs.records import JobState, Launch, Record, Records
+from tui_agent.store.inbox import Inbox
+from tui_agent.store.transcript import Transcript
+from tui_agent.workspace.output import LiveOutput
+from tui_agent.workspace.spawner import Child
+
+NOTICE_BYTES = 3_000
+
+
+def owner_for(agent: Agent) -> Agent:
+    """A subagent is gone before its jobs are."""
+    return owner_for(agent.profile.parent) if agent.profile.parent else agent
+
+
+class Job:
+    """One that runs in this app."""
+
+    def __init__(self, record: Record, child: Child, is_leftover: bool, on_output: Callable[[], None]) -> None:
+        self.record = record
+        self.child = child
+        self.is_leftover = is_leftover
+        self.log = JobLog(record.log, self._pass_on)
+        self.viewer: LiveOutput | None = None
+        self.owner_knows = True
+        self.stopped_by: str | None = None
+        """An agent's id, or empty for the user."""
+        self.over: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._on_output = on_output
+
+    async def stop(self, by: Agent | None) -> None:
+        if self.stopped_by is None:
+            self.stopped_by = by.id if by else ""
+        self.child.stop()
+        await asyncio.shield(self.over)
+
+    def _pass_on(self, data: bytes) -> None:
+        if self.viewer:
+            self.viewer.add(data)
+        self._on_output()
+
+
+class Supervisor:
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._store = surroundings.store
+        self._host = surroundings.host
+        self.records = Records(surroundings.store)
+        self.live: dict[int, Job] = {}
+        self.on_output: Callable[[], None] = lambda: None
+        self.on_change: Callable[[Job], None] = lambda job: None
+
+    def adopt(self, agent: Agent, child: Child, launch: Launch, is_leftover: bool = False) -> tuple[Job, bytes]:
+        """Also returns the output so far."""
+        record = self.records.add(owner_for(agent).id, launch)
+        job = self.live[record.id] = Job(record, child, is_leftover, self.on_output)
+        job.owner_knows = agent.profile.parent is None
+        job.log.add(so_far := child.divert(job.log.add))
+        self._host.detach(self._follow(job), holds_run=False)
+        self.on_change(job)
+        return job, so_far
+
+    def size_of(self, record: Record) -> int:
+        if job := self.live.get(record.id):
+            return job.log.size
+        return length_of(record.log) if record.size is None else record.size
+
+    def settle_orphans(self) -> None:
+        for record in self.records.orphans():
+            with self._store.transaction():
+                if self.records.end(record):
+                    self._tell_owner(record, wakes=False)
+
+    def withdraw_notice(self, record: Record) -> None:
+        inbox = Inbox(self._store, record.owner)
+        inbox.remove(item for item in inbox.items() if item.typed is None and item.text.startswith(_opening(record)))
+
+    async def _follow(self, job: Job) -> None:
+        timed_out = False
+
+        def time_out() -> None:
+            nonlocal timed_out
+            timed_out = job.stopped_by is None
+            job.child.stop()
+
+        timeout = job.record.launch.timeout
+        deadline = asyncio.get_running_loop().call_later(timeout, time_out) if timeout else None
+        try:
+            code = (await job.child.wait_for_all()).exit_code
+        except asyncio.CancelledError:
+            self._end(job, "stopped", "because the app closed", wakes=False)
+            raise
+        finally:
+            if deadline:
+                deadline.cancel()
+        if timed_out:
+            self._end(job, "timed out", f"exit {code}")
+        elif job.stopped_by is not None:
+            self._end(job, "stopped", "" if job.stopped_by else "by the user", wakes=False)
+        elif job.is_leftover:
+            self._end(job, "completed", "exit code unknown")
+        else:
+            self._end(job, "failed" if code else "completed", f"exit {code}")
+
+    def _end(self, job: Job, state: JobState, detail: str, wakes: bool = True) -> None:
+        job.log.close()
+        detail = ", ".join(filter(None, (detail, job.log.fault)))
+        record = job.record = replace(job.record, state=state, detail=detail, ended=time.time(), size=job.log.size)
+        del self.live[record.id]
+        job.over.set_result(None)
+        with self._store.transaction():
+            owner_stopped_it = job.stopped_by == record.owner or (job.stopped_by and not job.owner_knows)
+            if self.records.end(record) and not owner_stopped_it:
+                self._tell_owner(record, wakes)
+        if not self.live:
+            self.records.rest()
+        self.on_change(job)
+
+    def _tell_owner(self, record: Record, wakes: bool) -> None:
+        """An owner whose conversation is closed finds it in the store."""
+        owner = self._host.find(record.owner)
+        inbox = owner.inbox if owner else Inbox(self._store, record.owner)
+        transcript = owner.transcript if owner else Transcript(self._store, record.owner, lambda event: None)
+        output = read_end(record.log, self.size_of(record), NOTICE_BYTES).rstrip() or "(no output)"
+        output = output.replace("</job-ended", "<\\/job-ended")
+        inbox.post(f"{_opening(record)}\n{record.headline}\n{output}\n</job-ended>", wakes=wakes)
+        transcript.notice(record.headline, "info" if record.state == "completed" else "warning")
+
+
+def _opening(record: Record) -> str:
+    return f'<job-ended id="{record.id}">'

@@ -1,0 +1,161 @@
+"""What the model does with jobs: start, check and stop them."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import ConfigDict, Field
+
+from tui_agent.agent.agent import Agent
+from tui_agent.agent.surroundings import Surroundings
+from tui_agent.agent.tool import Arguments, Running, Tool, ToolError, ToolOutput
+from tui_agent.features.jobs.log import read_end
+from tui_agent.features.jobs.records import Launch, Record
+from tui_agent.features.jobs.supervisor import Supervisor, owner_for
+from tui_agent.protocol.access import Access, Runs
+from tui_agent.workspace.bash import NotStarted, start_bash
+
+MAX_RUNNING = 50
+MAX_SECONDS = 86_400
+CHECK_BYTES = 20_000
+LISTED_JOBS = 60
+HEADLESS_WAIT_SECONDS = 30.0
+SEEN = "jobs.seen."
+
+
+def launch_of(agent: Agent, command: str, folder: Path, timeout: float | None = None) -> Launch:
+    workspace = agent.workspace
+    return Launch(command, str(workspace.root), str(folder), agent.status.lane, str(workspace.output_dir), timeout)
+
+
+def how_to_wait(agent: Agent, headless: bool, timeout: float | None = None) -> str:
+    if agent.profile.parent:
+        return "check_background shows how it goes; its end is reported to the agent that started you."
+    advice = "You will be told when it ends: to wait, end your turn."
+    if headless and not timeout:
+        advice += f" This run then waits only {HEADLESS_WAIT_SECONDS:g} s for a job that has no timeout."
+    return advice
+
+
+class RunArguments(Arguments):
+    command: str
+    timeout: float | None = Field(None, gt=0, le=MAX_SECONDS, description="Seconds; set it unless it is a server")
+
+
+class BackgroundRun(Tool[RunArguments]):
+    name = "background_run"
+    description = "Start a slow bash command or a server as a job. You are told when it ends, so do not poll."
+    arguments = RunArguments
+
+    def __init__(self, surroundings: Surroundings, supervisor: Supervisor) -> None:
+        self._surroundings = surroundings
+        self._supervisor = supervisor
+        self.restarts: dict[str, tuple[str, Record]] = {}
+        """By row: the command as it went to the gate, and the job that it replaces once it is allowed."""
+
+    def subject(self, args: RunArguments, agent: Agent) -> str:
+        return args.command
+
+    def access(self, args: RunArguments, agent: Agent) -> Access:
+        return Runs(args.command)
+
+    async def run(self, args: RunArguments, call: Running) -> ToolOutput:
+        agent, command, workspace = call.agent, args.command, call.agent.workspace
+        if call.id in self.restarts:
+            judged, old = self.restarts[call.id]
+            if running := self._supervisor.live.get(old.id):
+                await running.stop(by=None)
+            if command == judged:
+                command, workspace = old.launch.command, replace(workspace, cwd=Path(old.launch.folder))
+        if len(self._supervisor.live) >= MAX_RUNNING:
+            raise ToolError(f"{MAX_RUNNING} jobs are running, which is the limit. Stop one, or wait for one to end.")
+        try:
+            child = start_bash(self._surroundings.spawner, workspace, command, workspace.output_dir / f"{call.id}.log")
+        except NotStarted as error:
+            raise ToolError(str(error)) from error
+        try:
+            job, _ = self._supervisor.adopt(agent, child, launch_of(agent, command, workspace.cwd, args.timeout))
+        except Exception:
+            child.stop()
+            raise
+        advice = how_to_wait(agent, self._surroundings.options.headless, args.timeout)
+        return ToolOutput(f"Started job {job.record.id}. {advice}", f"job {job.record.id}")
+
+
+class CheckArguments(Arguments):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    job_id: str | None = None
+
+
+class StopArguments(Arguments):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    job_id: str
+
+
+class Reader:
+    """An agent's view of the jobs that it owns. Each agent has its own place in a log."""
+
+    def __init__(self, supervisor: Supervisor) -> None:
+        self.supervisor = supervisor
+
+    def listing(self, agent: Agent) -> str:
+        owner = owner_for(agent).id
+        own = [record for record in self.supervisor.records.all() if record.owner == owner]
+        return "\n".join(record.headline for record in own[:LISTED_JOBS]) or "You have no jobs."
+
+    def find(self, agent: Agent, id: str) -> Record:
+        record = self.supervisor.records.find(id)
+        if record is None or record.owner != owner_for(agent).id:
+            raise ToolError(f"You have no job {id[:40]!r}.\n{self.listing(agent)}")
+        return record
+
+    def news(self, agent: Agent, record: Record) -> ToolOutput:
+        key, size = f"{SEEN}{record.id}", self.supervisor.size_of(record)
+        seen = agent.state.get(key, 0)
+        text = read_end(record.log, size - seen if seen <= size else size, CHECK_BYTES).rstrip()
+        if record.state != "running" and agent.id == record.owner:
+            self.supervisor.withdraw_notice(record)
+        agent.state.set(key, size)
+        return ToolOutput(f"{record.headline}\n{text or '(no new output)'}", record.state)
+
+
+class CheckBackground(Tool[CheckArguments]):
+    name = "check_background"
+    description = "Get a job's state and its new output. With no job_id, list your jobs."
+    arguments = CheckArguments
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    def subject(self, args: CheckArguments, agent: Agent) -> str:
+        return f"job {args.job_id}" if args.job_id else "all jobs"
+
+    def runs_alongside(self, args: CheckArguments) -> bool:
+        return True
+
+    async def run(self, args: CheckArguments, call: Running) -> ToolOutput:
+        self._reader.supervisor.settle_orphans()
+        if not args.job_id:
+            return ToolOutput(self._reader.listing(call.agent))
+        return self._reader.news(call.agent, self._reader.find(call.agent, args.job_id))
+
+
+class StopBackground(Tool[StopArguments]):
+    name = "stop_background"
+    description = "Stop a job and all that it started."
+    arguments = StopArguments
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    def subject(self, args: StopArguments, agent: Agent) -> str:
+        return f"job {args.job_id}"
+
+    async def run(self, args: StopArguments, call: Running) -> ToolOutput:
+        self._reader.supervisor.settle_orphans()
+        record = self._reader.find(call.agent, args.job_id)
+        if job := self._reader.supervisor.live.get(record.id):
+            await job.stop(call.agent)
+            record = job.record
+        elif record.state == "running":
+            raise ToolError(f"Job {record.id} runs in another tui-agent. Ask the user to stop it there.")
+        return self._reader.news(call.agent, record)
