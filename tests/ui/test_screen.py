@@ -33,6 +33,7 @@ async def test_a_retry_counts_down_above_the_queued_messages():
     async with running(waiting) as user:
         await user.sees("Rate limited · retry in 2 min")
         await user.sees("and 2 more")
+        assert next(line for line in user.lines if "retry in" in line).count("·") == 1
         assert "queued: c" in user.screen
 
 
@@ -65,13 +66,19 @@ async def test_ticks_and_typing_cause_no_layout_and_nothing_ticks_when_idle(monk
 async def test_todos_fold_on_a_narrow_screen_and_open_by_key():
     todos = (Todo("Read", "completed"), Todo("Fix", "in_progress", "Fixing"), Todo("Run", "pending"))
     async with running(size=(110, 24)) as user:
-        await user.sees("Ask for work of several")
+        await user.sees("Ask for work of")
         await user.receives(events.TodosChanged("lead", todos))
         await user.pilot.resize_terminal(109, 24)
         await user.sees("Todos 1/3 · Fixing")
         assert "[ ] Run" not in user.screen
         await user.presses("ctrl+t")
         await user.sees("[ ] Run")
+
+
+async def test_a_command_that_went_well_shows_its_last_line():
+    row = ToolRow("t", "bash", "pytest", "ok", seconds=1.0, text="collected\n=== 1 passed ===\n\n")
+    async with running(events.BlockShown("lead", row)) as user:
+        await user.sees("  1 passed · 1.0 s")
 
 
 async def test_keys_become_ops():

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support.fake_engine import FakeEngine
+from tests.support.panels import BUSY, EMPTY, NOW
 from tests.support.screen import OPENING, User, status
 from tui_agent.protocol.display import Reply, Thought, ToolRow, UserSaid
 from tui_agent.protocol.events import TodosChanged, TranscriptLoaded
@@ -36,6 +37,7 @@ def looks_right(snap_compare, monkeypatch):
     stopped_clock = SimpleNamespace(monotonic=lambda: 100.0, time=time.time)
     monkeypatch.setattr("tui_agent.ui.state.time", stopped_clock)
     monkeypatch.setattr("tui_agent.ui.panels.activity.time", stopped_clock)
+    monkeypatch.setattr("tui_agent.ui.panels.section.time", SimpleNamespace(time=lambda: NOW))
 
     def compare(events, keys, last_text, size=(80, 24), theme="dark"):
         async def act(pilot):
@@ -59,5 +61,18 @@ def test_completing_a_command(looks_right):
     assert looks_right(AT_WORK[:1], ("/", "down"), "❯ /exit")
 
 
-def test_shell_command_beside_open_todos(looks_right):
-    assert looks_right(AT_WORK, ("ctrl+t", *"!git status"), "shell command", theme="light")
+def test_shell_command(looks_right):
+    assert looks_right(AT_WORK, "!git status", "shell command", theme="light")
+
+
+def test_empty_panels(looks_right):
+    assert looks_right(EMPTY, (), "Jobs", (120, 30))
+
+
+def test_busy_panels(looks_right):
+    assert looks_right((*AT_WORK, *BUSY), (), "npm run dev", (140, 32))
+
+
+@pytest.mark.parametrize(("key", "theme"), [("ctrl+l", "dark"), ("ctrl+t", "light")])
+def test_a_side_opened_at_80x24(looks_right, key, theme):
+    assert looks_right((*AT_WORK, *BUSY), (key,), "esc back", theme=theme)

@@ -13,6 +13,8 @@ from tui_agent.ui.controller import Controller
 from tui_agent.ui.screen import MainScreen
 from tui_agent.ui.themes import DARK, THEMES
 
+MAX_TOASTS = 2
+
 
 class AgentApp(App[None], inherit_bindings=False):
     TITLE = "tui-agent"
@@ -21,6 +23,8 @@ class AgentApp(App[None], inherit_bindings=False):
     CSS = """
     ToastRack { dock: top; align: right top; margin: 1 0 0 0; }
     Toast { width: auto; max-width: 70%; padding: 0 1; background: $panel; }
+    ModalScreen ToastRack { margin: 0; }
+    ModalScreen Toast { margin: 0; max-width: 100%; }
     """
 
     def __init__(
@@ -63,9 +67,15 @@ class AgentApp(App[None], inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         # The focus must move before the key is routed, or the keys behind it would overtake it.
-        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and self.screen is self._main:
-            self._main.claim_typing(event)
-        await super().on_event(event)
+        is_input = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
+        if not (is_input and self._main.take_input(event)):
+            await super().on_event(event)
+
+    def _refresh_notifications(self) -> None:
+        # Textual calls this for each new toast and each change of screen, and has no limit of its own.
+        for old in list(self._notifications)[: -MAX_TOASTS if len(self.screen_stack) == 1 else -1]:
+            del self._notifications[old]
+        super()._refresh_notifications()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         # The editor takes Ctrl+C itself, in order with the keys before it.

@@ -19,7 +19,9 @@ KEYS = (
     ("PgUp, PgDn", "Scroll (Ctrl+Home, Ctrl+End: to either end)"),
     ("Tab", "Move over the chat's rows; Enter opens one"),
     ("Ctrl+O", "Expand or fold all output"),
-    ("Ctrl+T", "Show or hide the todos"),
+    ("Ctrl+L", "Go to the lanes and the team; again, back"),
+    ("Ctrl+T", "Go to the todos, tasks, jobs and schedules; again, back"),
+    ("Alt+1..9", "Switch lane"),
     ("Ctrl+C", "Copy the selection, or clear the draft; twice, quit"),
 )
 
@@ -44,7 +46,8 @@ class Command:
 
 
 def _help(host: CommandHost, _argument: str) -> None:
-    rows = [*KEYS, ("", ""), *((f"/{info.name}", info.description) for info in host.commands)]
+    bound = [(info.key.title(), f"{info.description} (/{info.name})") for info in host.commands if info.key]
+    rows = [*KEYS, *bound, ("", ""), *((f"/{info.name}", info.description) for info in host.commands)]
     width = max(len(name) for name, _ in rows)
     host.present(Page("Keys and commands", "\n".join(f"{name:<{width}}  {meaning}" for name, meaning in rows)))
 

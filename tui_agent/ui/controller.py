@@ -21,7 +21,7 @@ class Controller:
         self._app = app
         self.send = send
         self.state = ScreenState()
-        self.desktop = Desktop(app)
+        self.desktop = Desktop(app, self.state)
         self.prompt = Prompt(self)
         self.dialogs = DialogHost(app, send, partial(self.submit, typed=False), self.prompt.add_typing)
         self._unsent: list[Callable[[str], Op]] = []
@@ -36,7 +36,7 @@ class Controller:
             for make_op in unsent:
                 self.send(make_op(event.agent))
         elif isinstance(event, events.Stopped):
-            self.leave()
+            self._app.exit()
 
     def to_agent(self, make_op: Callable[[str], Op]) -> None:
         if self.state.opened:
@@ -53,6 +53,11 @@ class Controller:
         if not run_command(self, text):
             self.to_agent(partial(Submit, text=text, typed=typed))
             self._app.call_next(self._app.run_action, "scroll_chat('to_bottom')", self.prompt.screen)
+
+    def run(self, command: str) -> None:
+        """A key's or a panel's command. It may switch agents, so the reader's place in this chat is left alone."""
+        if not run_command(self, command):
+            self.to_agent(partial(Submit, text=command, typed=False))
 
     def match_files(self, query: str) -> None:
         if self.state.opened:
@@ -83,4 +88,10 @@ class Controller:
         self.send(SaveTheme(name))
 
     def leave(self) -> None:
-        self._app.exit()
+        """Asks first if that would stop something. Leaving again answers the question."""
+        from tui_agent.ui.leaving import LeavingScreen
+
+        if self.state.leaving_costs and not any(isinstance(each, LeavingScreen) for each in self._app.screen_stack):
+            self._app.push_screen(LeavingScreen(self.state.leaving_costs.values()))
+        else:
+            self._app.exit()

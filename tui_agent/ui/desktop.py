@@ -1,11 +1,12 @@
-"""What reaches outside the screen's layout: toasts, the bell, the clipboard and the user's editor."""
+"""What reaches outside the screen's layout: toasts, the bell, the clipboard, and the user's editor and shell."""
 
 import os
 import shlex
 import signal
 import subprocess
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from textual.notifications import SeverityLevel
 
 from tui_agent.protocol import events
 from tui_agent.protocol.display import Level
+from tui_agent.ui.state import ScreenState
 from tui_agent.ui.text import printable
 
 LONG_TURN_SECONDS = 20
@@ -22,8 +24,9 @@ _SEVERITIES: dict[Level, SeverityLevel] = {"info": "information", "warning": "wa
 
 
 class Desktop:
-    def __init__(self, app: App[None]) -> None:
+    def __init__(self, app: App[None], state: ScreenState) -> None:
         self._app = app
+        self._state = state
 
     def handle(self, event: events.Event) -> None:
         match event:
@@ -33,10 +36,13 @@ class Desktop:
                 self.copy(event.text)
             case events.EditRequested():
                 self._edit_file(event.path)
+            case events.ShellRequested():
+                self._open_shell(event)
             case events.DecisionAsked():
                 self._app.bell()
             case events.TurnEnded() if event.seconds > LONG_TURN_SECONDS and event.outcome != "interrupted":
-                self._app.bell()
+                if self._state.is_watched(event.agent):
+                    self._app.bell()
 
     def toast(self, text: str, level: Level = "info") -> None:
         shown = printable(text[:MAX_TOAST_CHARS]) + ("…" if len(text) > MAX_TOAST_CHARS else "")
@@ -64,24 +70,48 @@ class Desktop:
         if not command:
             self.toast("No editor is set. Set $VISUAL or $EDITOR, then start again.", "error")
             return False
-        # This blocks the screen's loop on purpose: nothing may draw while the editor has the terminal.
-        with self._app.suspend():
-            failure = _run_editor(command, path)
-        if failure:
-            self.toast(failure, "error")
-        return not failure
+        try:
+            arguments = [*shlex.split(command), path]
+        except ValueError as error:
+            self.toast(f"Could not start the editor `{command}`: {error}", "error")
+            return False
+        code = self._hand_over(f"the editor `{command}`", arguments, path if os.path.isdir(path) else None)
+        if code:
+            self.toast(f"The editor `{command}` ended with code {code}.", "error")
+        return code == 0
+
+    def _open_shell(self, request: events.ShellRequested) -> None:
+        shell = os.environ.get("SHELL", "").strip() or "/bin/sh"
+        greeting = f"A shell in {printable(request.folder)}. Type exit to return to tui-agent.\n"
+        self._hand_over(f"the shell `{shell}`", [shell], request.folder, request.environment, greeting)
+
+    def _hand_over(
+        self,
+        name: str,
+        arguments: list[str],
+        folder: str | None,
+        variables: tuple[tuple[str, str], ...] = (),
+        greeting: str = "",
+    ) -> int | None:
+        """The program's exit code, or None if it could not start."""
+        # This blocks the screen's loop on purpose: nothing may draw while the program has the terminal.
+        with self._app.suspend(), _interrupts_ignored():
+            try:
+                print(greeting, end="", flush=True)
+                return subprocess.call(arguments, cwd=folder, env={**os.environ, **dict(variables)})
+            except (OSError, ValueError) as error:  # caught in here, or Textual would not take the terminal back
+                self.toast(f"Could not start {name}: {error}", "error")
+                return None
 
 
-def _run_editor(command: str, path: str) -> str | None:
-    """Returns what went wrong. It must not raise, or Textual would not take the terminal back."""
-    interrupt = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is for the editor
+@contextmanager
+def _interrupts_ignored() -> Iterator[None]:
+    """Ctrl+C is for the program that has the terminal."""
+    interrupt = signal.signal(signal.SIGINT, lambda *_: None)
     try:
-        code = subprocess.call([*shlex.split(command), path])
-    except (OSError, ValueError) as error:
-        return f"Could not start the editor `{command}`: {error}"
+        yield
     finally:
         signal.signal(signal.SIGINT, interrupt)
-    return f"The editor `{command}` ended with code {code}." if code else None
 
 
 def _copy_to_system(text: str) -> None:

@@ -1,13 +1,15 @@
 """The main screen: its layout, and the keys that belong to no one panel."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from textual import events as input_events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
 from textual.timer import Timer
+from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
 from tui_agent.protocol.events import Event
@@ -18,15 +20,20 @@ from tui_agent.ui.panels.activity import Activity
 from tui_agent.ui.panels.backdrop import Across, Down
 from tui_agent.ui.panels.footer import Footer
 from tui_agent.ui.panels.line import Panel
+from tui_agent.ui.panels.sidebar import Sidebar, SideSummary
 from tui_agent.ui.panels.title import TitleLine
-from tui_agent.ui.panels.todos import TodoPanel, TodoSummary
 from tui_agent.ui.state import TranscriptEvent
 
 WIDE_COLUMNS = 110
+QUIET_SIDE_COLUMNS = 20
+OPENED_SIDE_COLUMNS = 30
+WIDEST_SIDE_COLUMNS = 36
 TALL_ROWS = 30
 CHAT_FRAME_SECONDS = 0.04
 DOUBLE_ESCAPE_SECONDS = 0.8
 DOUBLE_CANCEL_SECONDS = 2.0
+_CANCEL_KEYS = ("ctrl+c", "super+c")
+_NUMBER_KEYS = {f"alt+{number}": number for number in range(1, 10)}
 
 
 class MainScreen(Screen[None]):
@@ -44,7 +51,6 @@ class MainScreen(Screen[None]):
         Binding("tab", "switch_focus"),
         Binding("shift+tab", "cycle_mode"),
         Binding("ctrl+o", "expand"),
-        Binding("ctrl+t", "toggle_todos"),
         Binding("pageup", "scroll_chat('page_up')"),
         Binding("pagedown", "scroll_chat('page_down')"),
         Binding("ctrl+home", "scroll_chat('to_top')"),
@@ -59,34 +65,42 @@ class MainScreen(Screen[None]):
         self._body = Across(id="body")
         self._chat = ChatView()
         self._footer = Footer()
-        self._todos = TodoPanel()
-        self._summary = TodoSummary()
+        self._sides = (Sidebar("left", self._run_from_side), Sidebar("right", self._run_from_side))
+        self._summary = SideSummary(self._sides)
         self._panels: list[Panel] = []
-        self._todos_wanted: bool | None = None
-        """The user's choice by key; until they make one, the width decides."""
+        self._after_cancel = False
         self._idle_escape_at = -DOUBLE_ESCAPE_SECONDS
         self._quit_window: Timer | None = None
         self._chat_resting = self._chat_stale = False
 
     def compose(self) -> ComposeResult:
+        self._place_sides()
         yield TitleLine()
         with self._body:
+            yield self._sides[0]
             with Down(id="column"):
                 yield self._chat
                 yield Activity()
                 yield self._summary
                 yield self._prompt
-            yield self._todos
+            yield self._sides[1]
         yield self._footer
 
     def on_mount(self) -> None:
-        self._panels = list(self.query(Panel))
+        # The summary reads the sides, so it comes after them.
+        self._panels = sorted(self.query(Panel), key=lambda panel: panel is self._summary)
         self._pad_body()
         self._show()
 
     def on_resize(self) -> None:
         self._pad_body()
-        self._place_todos()
+        self._place_sides()
+
+    def on_descendant_focus(self) -> None:
+        self._place_sides()
+
+    def on_screen_suspend(self) -> None:
+        self.query("ToastRack").set(display=False)  # a dialog has its own, and these would show through
 
     def on_screen_resume(self) -> None:
         self._show()  # a dialog has closed, so fewer decisions wait
@@ -98,11 +112,59 @@ class MainScreen(Screen[None]):
             self._sync_chat()
         self._show()
 
-    def claim_typing(self, event: input_events.Key | input_events.Paste) -> None:
-        """Typing goes to the prompt, wherever the focus was."""
-        typing = isinstance(event, input_events.Paste) or (event.is_printable and event.key != "space")
-        if typing and not self._state.children:
+    def take_input(self, event: input_events.Event) -> bool:
+        """Sees every key and paste before it is routed, even under a dialog, and says whether it used it."""
+        key = event if isinstance(event, input_events.Key) else None
+        after_cancel, self._after_cancel = self._after_cancel, key is not None and key.key in _CANCEL_KEYS
+        if after_cancel and not self._after_cancel:
+            self._in_turn(self._close_quit_window)
+        if self.app.screen is not self:
+            return False
+        if key and self._take_key(key):
+            self._controller.note_key()
+            return True
+        # Typing goes to the prompt, wherever the focus was.
+        if (key is None or (key.is_printable and key.key != "space")) and not self._state.children:
             self.set_focus(self._prompt.editor)
+        return False
+
+    def _take_key(self, event: input_events.Key) -> bool:
+        if isinstance(self.focused, Sidebar) and self.focused.take_key(event):
+            return True
+        if side := next((side for side in self._sides if side.key == event.key), None):
+            self._toggle_side(side)
+            return True
+        if number := _NUMBER_KEYS.get(event.key):
+            commands = (side.numbered_command(number) for side in self._sides)
+        else:
+            commands = (f"/{info.name}" for info in self._prompt.commands if info.key == event.key)
+        if command := next(filter(None, commands), ""):
+            self._in_turn(partial(self._controller.run, command))
+        return bool(command or number)
+
+    def _in_turn(self, act: Callable[[], None]) -> None:
+        """After the keys that still wait for the editor."""
+        if self.app.focused is self._prompt.editor:
+            self._prompt.editor.call_later(act)
+        else:
+            act()
+
+    def _toggle_side(self, side: Sidebar) -> None:
+        if self.focused is side:
+            self.set_focus(self._home)
+        elif side.sections:
+            side.start_at_shown()
+            self.set_focus(side)
+        self._place_sides()
+
+    def _run_from_side(self, command: str) -> None:
+        # Back to the prompt first, so that the letters which follow cannot run more actions.
+        self.set_focus(self._home)
+        self._controller.run(command)
+
+    @property
+    def _home(self) -> Widget:
+        return self._chat if self._state.children else self._prompt.editor
 
     def on_chat_view_earlier_wanted(self, message: ChatView.EarlierWanted) -> None:
         self._controller.send(LoadTranscript(self._state.shown_id, message.before))
@@ -115,7 +177,9 @@ class MainScreen(Screen[None]):
 
     def action_escape(self) -> None:
         state = self._state
-        if state.children:
+        if isinstance(self.focused, Sidebar):
+            self.set_focus(self._home)
+        elif state.children:
             state.children.pop()
             self._show()
         elif self.focused is not self._prompt.editor:
@@ -139,7 +203,7 @@ class MainScreen(Screen[None]):
             return
         has_draft = self.is_active and self._prompt.display and bool(self._prompt.editor.text)
         if self._quit_window:
-            self._quit_window.stop()
+            self._close_quit_window()
             if not has_draft:
                 self._controller.leave()
                 return
@@ -149,8 +213,7 @@ class MainScreen(Screen[None]):
         self._quit_window = self.set_timer(DOUBLE_CANCEL_SECONDS, self._close_quit_window)
 
     def action_switch_focus(self) -> None:
-        to_prompt = self.focused is self._chat and not self._state.children
-        self.set_focus(self._prompt.editor if to_prompt else self._chat)
+        self.set_focus(self._chat if self.focused is self._prompt.editor else self._home)
 
     def action_cycle_mode(self) -> None:
         if not self._state.children:
@@ -161,10 +224,6 @@ class MainScreen(Screen[None]):
 
     def action_scroll_chat(self, move: str) -> None:
         getattr(self._chat, move)()
-
-    def action_toggle_todos(self) -> None:
-        self._todos_wanted = not self._todos.display
-        self._place_todos()
 
     def _sync_chat(self) -> None:
         """The first change shows at once; a run of changes is then drawn at a pace that leaves time for keys."""
@@ -186,7 +245,7 @@ class MainScreen(Screen[None]):
         self._state.waiting = self._controller.dialogs.waiting
         for panel in self._panels:
             panel.show(self._state)
-        self._place_todos()
+        self._place_sides()
         if returned:
             self.set_focus(self._prompt.editor)
 
@@ -194,19 +253,28 @@ class MainScreen(Screen[None]):
         # Textual's breakpoints come after the first frame, which would then be styled and painted twice.
         self._body.styles.padding = (int(self.app.size.height >= TALL_ROWS), 0, 0, 0)
 
-    def _place_todos(self) -> None:
-        is_open = self.app.size.width >= WIDE_COLUMNS if self._todos_wanted is None else self._todos_wanted
-        self._todos.display = is_open
-        self._summary.display = not is_open and bool(self._state.shown.todos)
+    def _place_sides(self) -> None:
+        columns = self.app.size.width
+        is_wide = columns >= WIDE_COLUMNS
+        for side in self._sides:
+            is_focused = self.focused is side
+            side.display = bool(side.sections) and (is_wide or is_focused)
+            width = QUIET_SIDE_COLUMNS if side.is_quiet else min(columns // 5, WIDEST_SIDE_COLUMNS)
+            side.styles.width = max(width, min(OPENED_SIDE_COLUMNS, columns // 2)) if is_focused else width
+        self._summary.display = not is_wide and self._summary.has_news
 
     def _take_selection(self) -> str:
         screen, focused = self.app.screen, self.app.focused
         if selected := screen.get_selected_text():
             screen.clear_selection()
+        elif focused is self._prompt.editor and self._prompt.holds_returned_command:
+            return ""
         elif isinstance(focused, TextArea | Input) and (selected := focused.selected_text):
             focused.action_cursor_right()
         return selected or ""
 
     def _close_quit_window(self) -> None:
+        if self._quit_window:
+            self._quit_window.stop()
         self._quit_window = None
         self._footer.remind("")

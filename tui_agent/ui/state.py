@@ -5,9 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from tui_agent.protocol import events
+from tui_agent.protocol.panels import SidePanel
 from tui_agent.protocol.status import AgentStatus, Todo
 from tui_agent.ui.chat.transcript import Transcript
 
+LEAD = "lead"
 TranscriptEvent = events.TranscriptLoaded | events.BlockShown | events.BlockGrew | events.BlockDropped
 
 
@@ -24,6 +26,9 @@ class AgentState:
     @property
     def busy(self) -> bool:
         return self.busy_since is not None
+
+    def offer(self, text: str) -> None:
+        self.draft = "\n".join(filter(None, (text, self.draft)))
 
     def set_status(self, status: AgentStatus) -> None:
         self.status = status
@@ -42,6 +47,9 @@ class ScreenState:
     """The read-only transcripts that the user has stepped into, innermost last."""
     waiting: int = 0
     """Decisions that wait for the user."""
+    panels: dict[str, SidePanel] = field(default_factory=dict)
+    leaving_costs: dict[str, str] = field(default_factory=dict)
+    """What quitting would stop, by topic."""
 
     @property
     def shown_id(self) -> str:
@@ -57,17 +65,29 @@ class ScreenState:
         lineage = (self.agents[agent].status for agent in (*reversed(self.children), self.opened))
         return next(filter(None, lineage), None)
 
+    def is_watched(self, agent: str) -> bool:
+        """The user waits for a lead and for the agent that they talk to, but not for each teammate."""
+        status = self.agents[agent].status
+        return agent == self.opened or (status is not None and status.name == LEAD)
+
     def apply(self, event: events.Event) -> None:
         match event:
             case events.Opened():
                 self.opened = event.agent
                 self.children.clear()
+                if event.replaces != event.agent and (old := self.agents.pop(event.replaces or "", None)):
+                    self.agents[event.agent].offer(old.draft)
+            case events.PanelChanged():
+                self.panels[event.panel.title] = event.panel
+            case events.LeavingCosts() if event.text:
+                self.leaving_costs[event.topic] = event.text
+            case events.LeavingCosts():
+                self.leaving_costs.pop(event.topic, None)
             case events.StatusChanged():
                 self.agents[event.agent].set_status(event.status)
             case events.TodosChanged():
                 self.agents[event.agent].todos = event.todos
             case events.DraftOffered():
-                agent = self.agents[event.agent]
-                agent.draft = "\n".join(filter(None, (event.text, agent.draft)))
+                self.agents[event.agent].offer(event.text)
             case _ if isinstance(event, TranscriptEvent):
                 self.agents[event.agent].transcript.apply(event)

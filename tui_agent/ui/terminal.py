@@ -3,6 +3,7 @@
 - It asks for every key as a kitty sequence, which loses or garbles input-method text.
 - An escape character inside a paste turns what follows into key presses, Enter included.
 - It takes Alt+Enter, which many terminals are set to send for Shift+Enter, for Enter.
+- It takes Alt+1 to Alt+9 for the characters that those keys make on a Mac.
 - A lone Esc waits for the next 100 ms poll, and a byte that is not UTF-8 ends the app.
 - Once the terminal has closed, reading spins and writing blocks for ever.
 """
@@ -25,6 +26,7 @@ _KITTY_ALL_KEYS = "\x1b[>25u"
 _KITTY_AMBIGUOUS_KEYS = "\x1b[>1u"  # text stays text, and Shift+Enter still differs from Enter
 _KITTY_TEXT = re.compile(r"\x1b\[[\d:]+;[\d:]*;(\d{1,6}(?::\d{1,6})*)u")
 _ALT_ENTER, _KITTY_ALT_ENTER = "\x1b\r", "\x1b[13;3u"
+_ALT_DIGIT = re.compile(r"\x1b([1-9])")
 _UNFINISHED_SEQUENCE = re.compile(r"\x1b(\[[\d:;]*)?\Z")
 _EXIT_POLL_SECONDS = 0.1
 
@@ -63,6 +65,7 @@ class InputDecoder:
 
     def _keys(self, text: str) -> Iterator[Message]:
         if text:  # the parser takes an empty string for the end of input
+            text = _ALT_DIGIT.sub(lambda key: f"\x1b[{ord(key[1])};3u", text)
             yield from self._parser.feed(_KITTY_TEXT.sub(_plain_text, text).replace(_ALT_ENTER, _KITTY_ALT_ENTER))
 
 

@@ -1,6 +1,7 @@
 """How each kind of block looks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from rich.cells import cell_len
@@ -76,6 +77,8 @@ def _duration(seconds: float) -> str:
 
 
 def _tool(entry: Entry, call: ToolRow, width: int, is_open: bool) -> list[Row] | Stream:
+    if call.tool == "bash" and call.outcome == "ok" and not (call.summary or is_open):
+        call = replace(call, summary=_last_line(entry))
     subject = printable(call.subject, reveal=True)
     header, is_whole = _tool_header(call, subject, width)
     lines = [header]
@@ -93,6 +96,11 @@ def _tool(entry: Entry, call: ToolRow, width: int, is_open: bool) -> list[Row] |
     if is_open:
         return PlainStream(width, _RAIL, rows, "", verbatim=True)
     return rows + _output_ending(entry, width) if call.outcome in ("running", "failed") else rows
+
+
+def _last_line(entry: Entry) -> str:
+    """Test runners pad theirs with a rule."""
+    return printable(entry.ending(_PREVIEW_CHARACTERS)).rstrip().rpartition("\n")[2].strip("= ")
 
 
 def _tool_header(call: ToolRow, subject: str, width: int) -> tuple[Line, bool]:

@@ -29,6 +29,7 @@ _WHEEL_ROWS = 3
 _THUMB_ROWS = 2
 _CATCH_UP_SECONDS = 0.15
 _CACHED_STRIPS = 256
+_CACHED_LAYOUTS = 10
 # A selection names a row by one number, which must not change while blocks grow or earlier pages arrive.
 _ROWS_PER_BLOCK = 1 << 32
 
@@ -92,6 +93,8 @@ class ChatView(Widget, can_focus=True):
         super().__init__(id=id, classes=classes)
         self.transcript = Transcript()
         self._last_layout = Layout(self.transcript, 0)
+        self._hidden_layouts: dict[Transcript, Layout] = {}
+        """Of transcripts shown before, so that going back does not draw their long replies again."""
         self._last_frame: _Frame | None = None
         self._painter: Painter | None = None
         self._strips: LRUCache[_Look, Strip] = LRUCache(_CACHED_STRIPS)
@@ -99,8 +102,11 @@ class ChatView(Widget, can_focus=True):
 
     def show(self, transcript: Transcript) -> None:
         if transcript is not self.transcript:
+            self._hidden_layouts[self.transcript] = self._last_layout
             self.transcript = transcript
-            self._last_layout = Layout(transcript, self._last_layout.width)
+            self._last_layout = self._hidden_layouts.pop(transcript, Layout(transcript, self._last_layout.width))
+            if len(self._hidden_layouts) > _CACHED_LAYOUTS:
+                del self._hidden_layouts[next(iter(self._hidden_layouts))]
             if self.is_attached and self.text_selection is not None:
                 self.screen.clear_selection()
         self.sync()

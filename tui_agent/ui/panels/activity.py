@@ -55,11 +55,10 @@ class Activity(Panel):
 
 def _progress(activity: str, elapsed: float, retry_at: float | None) -> Content:
     frame = _FRAMES[int(elapsed / _TICK_SECONDS) % len(_FRAMES)]
-    countdown = "" if retry_at is None else f" · retry in {_duration(max(0, math.ceil(retry_at - time.time())))}"
-    return Content.assemble(
-        (f"{frame} {activity}{countdown}", "$text-warning" if countdown else "$text-primary"),
-        (f" · {_duration(int(elapsed))}", "$text-muted"),
-    )
+    if retry_at is not None:
+        wait = _duration(max(0, math.ceil(retry_at - time.time())))
+        return Content.styled(f"{frame} {activity} · retry in {wait}", "$text-warning")
+    return Content.assemble((f"{frame} {activity}", "$text-primary"), (f" · {_duration(int(elapsed))}", "$text-muted"))
 
 
 def _duration(seconds: int) -> str:

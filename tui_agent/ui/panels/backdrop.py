@@ -1,6 +1,6 @@
 """Containers with no border or content. Textual paints what lies under a widget too, and BLANK makes that cheap."""
 
-from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.containers import Horizontal, Vertical
 
 
 class Across(Horizontal):
@@ -8,8 +8,4 @@ class Across(Horizontal):
 
 
 class Down(Vertical):
-    BLANK = True
-
-
-class Scrolling(VerticalScroll):
     BLANK = True

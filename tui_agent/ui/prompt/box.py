@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Static
+from textual.widgets.text_area import Selection
 
 from tui_agent.protocol import events
 from tui_agent.protocol.display import Level
@@ -29,6 +30,12 @@ class PromptHost(Protocol):
     def note_key(self) -> None: ...
     def edit_text(self, text: str) -> str | None: ...
     def toast(self, text: str, level: Level = "info") -> None: ...
+
+
+class _Draft(NamedTuple):
+    text: str
+    selection: Selection
+    pastes: Pastes
 
 
 class Prompt(Panel):
@@ -58,6 +65,10 @@ class Prompt(Panel):
         self._history = History()
         self._pastes = Pastes()
         self._token: Token | None = None
+        self._agent = ""
+        self._set_aside: dict[str, _Draft] = {}
+        """The drafts of the agents that are not shown."""
+        self._returned = ""
         # Each says whether it used the key.
         self._keys: dict[str, Callable[[], bool]] = {
             "enter": self._enter,
@@ -80,12 +91,18 @@ class Prompt(Panel):
         """The draft as it would be sent."""
         return self._pastes.expand(self.editor.text)
 
+    @property
+    def holds_returned_command(self) -> bool:
+        """The selection is one that the prompt made, so it is not for copying."""
+        return bool(self._returned) and self.editor.selected_text == self._returned
+
     def handle(self, event: events.Event) -> None:
         match event:
             case events.CommandsListed():
                 self.commands = _with_ours(event.commands)
                 self._complete_again()
             case events.Opened():
+                self._swap_draft(event)
                 self._complete_again()
             case events.PromptsRecalled():
                 self._history.recall(event.prompts)
@@ -95,9 +112,11 @@ class Prompt(Panel):
     def show(self, state: ScreenState) -> None:
         self.display = not state.children
         agent = state.agents[state.opened]
-        if agent.draft:
-            self._load("\n".join(filter(None, (agent.draft, self.text))))
-            agent.draft = ""
+        offered, agent.draft = agent.draft, ""
+        if offered.startswith("/") and "\n" not in offered:
+            self._return_command(offered)
+        elif offered:
+            self._load("\n".join(filter(None, (offered, self.text))))
 
     def add_typing(self, typing: str) -> None:
         """Take keys that a dialog turned away. They never send."""
@@ -117,6 +136,28 @@ class Prompt(Panel):
         if shell != self._frame.has_class("shell"):
             self._frame.set_class(shell, "shell")
             self._frame.border_title = " shell command " if shell else ""
+
+    def _swap_draft(self, opened: events.Opened) -> None:
+        before, self._agent = self._agent, opened.agent
+        if before in ("", opened.agent, opened.replaces):
+            return
+        self._history.add("")  # ends a walk through it
+        self._set_aside[before] = _Draft(self.editor.text, self.editor.selection, self._pastes)
+        draft = self._set_aside.pop(opened.replaces or opened.agent, _Draft("", Selection(), Pastes()))
+        self._close_popup()
+        self._pastes = draft.pastes
+        if draft.text != self.editor.text:
+            self.editor.set_draft(draft.text)
+        self.editor.selection = draft.selection
+
+    def _return_command(self, command: str) -> None:
+        """A command that failed must not run into the next one: typing replaces it, and an arrow key keeps it."""
+        if self.editor.text:
+            self._history.add(command)
+        else:
+            self._load(command)
+            self.editor.select_all()
+            self._returned = self.editor.text
 
     def _take_key(self, key: str) -> bool:
         self._host.note_key()
@@ -141,6 +182,7 @@ class Prompt(Panel):
     def _load(self, text: str) -> None:
         self._close_popup()
         self._pastes.clear()
+        self._returned = ""
         text = clean(text)
         self.editor.set_draft(self._pastes.fold(text) if len(text) > MAX_EDITABLE_CHARS else text)
 
