@@ -56,7 +56,7 @@ class Sidebar(Panel, can_focus=True):
                 continue
             if (section := self._by_title.get(title)) is None:
                 self._by_title[title] = Section(panel)
-                self.sections = self._todo_sections + sorted(self._by_title.values(), key=lambda each: each.panel.order)
+                self.sections = self._todo_sections + sorted(self._by_title.values(), key=_place)
                 self.refresh()
             elif section.panel is not panel:
                 self._update(section, panel)
@@ -191,3 +191,7 @@ def _key_lines(actions: list[RowAction], width: int) -> list[Content]:
         else:
             lines.append(hint.truncate(width, ellipsis=True))
     return lines
+
+
+def _place(section: Section) -> tuple[int, str]:
+    return section.panel.order, section.panel.title
