@@ -1,5 +1,6 @@
 """What the board holds, and who acts on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -53,6 +54,6 @@ class Change:
     why: str
 
 
-def numbered(ids: tuple[int, ...] | list[int], most: int = 20) -> str:
+def numbered(ids: Sequence[int], most: int = 20) -> str:
     rest = f" and {len(ids) - most:,} more" if len(ids) > most else ""
     return ", ".join(f"#{id}" for id in ids[:most]) + rest

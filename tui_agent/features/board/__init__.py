@@ -1,6 +1,7 @@
 """The project's tasks: the tools, the live panel and `/tasks`."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 
 from tui_agent.agent.agent import Agent
@@ -25,6 +26,7 @@ class Tasks(Feature):
         self._surroundings = surroundings
         self.board = Board(surroundings.store)
         self._drawn: int | None = None
+        self._draw_seconds = 0.0
         self._will_draw = self._menu_is_open = False
         self.board.watch(lambda _: self._refresh())
 
@@ -74,9 +76,11 @@ class Tasks(Feature):
             self._surroundings.host.detach(self._draw_after_burst(), holds_run=False)
 
     async def _draw_after_burst(self) -> None:
-        await asyncio.sleep(BURST_SECONDS)
-        self._will_draw = False
+        # The menu of a huge board is slow to build, and must leave most of the time to the agents.
+        await asyncio.sleep(max(BURST_SECONDS, 4 * self._draw_seconds))
+        self._will_draw, started = False, time.monotonic()
         self._draw()
+        self._draw_seconds = time.monotonic() - started
 
     def _draw(self) -> None:
         self._drawn = self.board.revision()
