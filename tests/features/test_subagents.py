@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from tests.support.hooks import claude_hooks, prints
 from tests.support.scripted_server import Reply, Status, call, hold
 from tui_agent.protocol import ops
 
@@ -69,7 +70,7 @@ async def test_its_question_names_it_and_accepting_edits_holds_for_the_lead_too(
     model.script(task("write"), call("write_file", path="x", content="1"), "Written.", "Done.")
     session = await launch()
     session.submit("go")
-    assert (await session.asked()).agent_name == "code"
+    assert (await session.asked()).agent_name == "code: a job"
     assert session.status.state == "asks"
     await session.answer("always")
     await session.finished()
@@ -116,8 +117,59 @@ async def test_the_users_own_type_loads_as_people_save_it(launch, model, repo):
 
 async def test_a_file_that_cannot_be_used_is_listed_with_its_reason(launch, repo):
     write_agent(repo, "---\nname: explore\ndescription: Writes too\n---\n")
-    write_agent(repo, "No front matter.", name="bare")
+    write_agent(repo, "\n", name="bare")
     session = await launch()
     await session.say("/agents")
     reasons = [item.detail for item in session.view.items if item.label == "skipped"]
-    assert ["needs a description" in reasons[0], "built-in" in reasons[1]] == [True, True]
+    assert ["is empty" in reasons[0], "built-in" in reasons[1]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("limit", "tools"),
+    [("allowed-tools: Read", ["read_file"]), ("disallowedTools: '*'", []), ("tool: Read", ["read_file"])],
+)
+async def test_a_limit_on_tools_never_grants_more_than_it_says(launch, model, repo, limit, tools):
+    write_agent(repo, f"---\ndescription: Careful\n{limit}\n---\nGo.")
+    model.script(task("hunt", "moth"), "None.", "Done.")
+    await (await launch()).say("go")
+    assert model.tool_names(1) == tools
+
+
+async def test_a_file_with_hooks_or_outside_an_untrusted_project_is_refused(launch, repo):
+    write_agent(repo, "---\ndescription: Guarded\nhooks:\n  PreToolUse: []\n---\n")
+    (repo.parent / "private.md").write_text("---\ndescription: Private\n---\n")
+    (repo / ".claude/agents/zlink.md").symlink_to(repo.parent / "private.md")
+    session = await launch()
+    await session.say("/agents")
+    guarded, linked = (item.detail for item in session.view.items if item.label == "skipped")
+    assert ("hooks" in guarded, "link out of the project" in linked) == (True, True)
+
+
+async def test_its_prompt_attaches_no_files(launch, model, repo):
+    (repo / "payroll.csv").write_text("salaries")
+    model.script(task("see @payroll.csv"), "Seen.", "Done.")
+    await (await launch()).say("go")
+    assert "salaries" not in str(model.requests)
+
+
+async def test_a_hook_that_stops_a_subagent_stops_the_lead(launch, model, repo):
+    claude_hooks(repo, PostToolUse=prints(**{"continue": False, "stopReason": "Enough"}))
+    model.script(task("dig"), call("glob", pattern="*"))
+    assert "Enough" in (await (await launch(trust=True)).say("go")).text
+
+
+async def test_a_type_limited_to_some_commands_runs_no_others(launch, model, repo):
+    write_agent(repo, "---\ntools: Bash(git status:*)\n---\nReview.")
+    model.script(task("go", "moth"), [call("bash", command=text) for text in ("git status", "touch x")], "Ok.", "Done.")
+    await (await launch(mode="bypassPermissions")).say("go")
+    assert [result["is_error"] for result in model.results(2)] == [False, True]
+
+
+async def test_esc_keeps_what_a_subagent_had_found(launch, model):
+    model.script(task("dig"), ["Found x.", call("glob", pattern="*")], [hold(threading.Event())], "Fine.")
+    session = await launch()
+    session.submit("go")
+    await session.until(model.holding.is_set)
+    await session.interrupt()
+    await session.say("what did it find?")
+    assert model.results()[0]["content"].startswith("Found x.")

@@ -72,7 +72,7 @@ class Feature:
         """The gate is about to ask the user. A guard can still advise `allow`, replace the input, or raise `ToolDenied`."""
 
     async def after_tool(self, agent: Agent, proposal: Proposal, output: ToolOutput) -> ToolOutput:
-        """Called for every call that ran, failed ones too."""
+        """Called for every call that ran, failed ones too, and on the features in reverse order."""
         return output
 
     async def on_open(self, agent: Agent, source: OpenSource) -> None:

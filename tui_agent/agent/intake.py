@@ -7,6 +7,7 @@ from tui_agent.agent.ending import TurnStopped
 from tui_agent.agent.feature import PromptRefused
 from tui_agent.agent.prompt import current_prompt
 from tui_agent.protocol.display import UserSaid
+from tui_agent.protocol.events import DraftOffered
 from tui_agent.protocol.messages import Message, Text
 from tui_agent.store.inbox import Item
 from tui_agent.store.transcript import new_block_id
@@ -27,6 +28,7 @@ async def screen_prompts(agent: Agent, *, turn_starts: bool) -> list[Item]:
                 agent.transcript.notice(refusal, "warning")
             refusal = f"Not sent: {error}"
             agent.inbox.remove([item])
+            agent.emit(DraftOffered(agent.id, item.typed))
     if refusal and turn_starts and not accepted:
         raise TurnStopped(refusal)
     if refusal:

@@ -10,7 +10,8 @@ from tui_agent.config.environment import read_dotenv
 from tui_agent.config.files import read_json
 from tui_agent.config.folders import local_settings_path, user_settings_path
 from tui_agent.config.options import Options
-from tui_agent.config.settings_file import ACTIONS, SHARED_KEYS, check_settings, stray_keys
+from tui_agent.config.profiles import ModelProfile, read_profiles
+from tui_agent.config.settings_file import ACTIONS, SHARED_KEYS, check_settings, lane_settings_needing_trust, stray_keys
 from tui_agent.config.settings_file import SettingsFile as SettingsFile
 from tui_agent.config.trust import own_rules
 from tui_agent.protocol.errors import UserError
@@ -44,6 +45,10 @@ class Settings:
     extra_folders: tuple[Path, ...] = ()
     mode: Mode = "auto"
     model: str | None = None
+    subagent_model: str | None = None
+    teammate_model: str | None = None
+    profiles: tuple[ModelProfile, ...] = ()
+    """Highest precedence first, so a name may appear twice."""
     effort: str | None = None
     context_window: int | None = None
     theme: str | None = None
@@ -91,7 +96,10 @@ def load_settings(options: Options, project_root: Path, trusted: bool) -> Settin
         rules=tuple(rules),
         extra_folders=tuple(dict.fromkeys(real_folders)),
         mode=options.mode or (modes[0] if modes else "auto"),
-        model=_first(files, "model"),
+        model=_model(files, "model", trusted),
+        subagent_model=_model(files, "subagentModel", trusted),
+        teammate_model=_model(files, "teammateModel", trusted),
+        profiles=tuple(profile for file in in_force for profile in read_profiles(file)),
         effort=options.effort or (_first(files, "effort") or "").lower() or None,
         context_window=options.context_window or _first(files, "contextWindow"),
         theme=_first(files, "theme"),
@@ -119,7 +127,7 @@ def _read_files(project_root: Path) -> list[SettingsFile]:
             continue
         if _is_claudes(path):
             check_settings(path, data, SHARED_KEYS)
-            data = {key: data[key] for key in SHARED_KEYS if key in data}
+            data = {key: data[key] for key in (*SHARED_KEYS, "disableAllHooks") if key in data}
         else:
             check_settings(path, data)
         files.append(SettingsFile(path, data, is_project=path in project_paths))
@@ -143,6 +151,12 @@ def _is_claudes(path: Path) -> bool:
 def _first(files: Sequence[SettingsFile], key: str) -> Any:
     values = (file.data.get(key) for file in files)
     return next(filter(None, (value.strip() if isinstance(value, str) else value for value in values)), None)
+
+
+def _model(files: Sequence[SettingsFile], key: str, trusted: bool) -> Any:
+    """The name of a profile that waits for trust is passed over: no server would know it."""
+    waiting = {name for file in files if file.is_project and not trusted for name in file.data.get("models") or ()}
+    return _first([file for file in files if not (file.is_project and _first([file], key) in waiting)], key)
 
 
 def _mode_name(file: SettingsFile) -> str:
@@ -182,6 +196,8 @@ def _needing_trust(file: SettingsFile, project_root: Path, saved: frozenset[str]
         "allows": [text for text in file.listed("allow") if text not in saved],
         "sets the mode to": [mode] if mode and mode not in _AS_TIGHT_AS[user_mode] else [],
         "runs hooks on": [event for event, hooks in (file.data.get("hooks") or {}).items() if hooks],
+        "adds the models": [profile.claim for profile in read_profiles(file)],
+        "sets": lane_settings_needing_trust(file),
         "opens the extra folders": file.listed("additionalDirectories"),
     }
     return [f"{file.path.relative_to(project_root)} {verb} {_some(names)}" for verb, names in claims.items() if names]

@@ -32,7 +32,7 @@ class Decisions:
             return None
         id, answer = next(self._ids), asyncio.get_running_loop().create_future()
         waiting = self._waiting[id] = _Waiting(answer, agent, moot)
-        asker = (agent.status.name, agent.status.lane, ask, (agent.profile.parent or agent).id) if agent else None
+        asker = (_name(agent), agent.status.lane, ask, (agent.profile.parent or agent).id) if agent else None
         self._emit(DecisionAsked(Decision(id, *asker) if asker else Decision(id, "", "", ask)))
         self._mark(agent)
         try:
@@ -67,3 +67,8 @@ class Decisions:
         for id, waiting in self._waiting.items():
             if waiting.moot and waiting.moot():
                 self.answer(id, None)
+
+
+def _name(agent: Agent) -> str:
+    """Subagents of one type share a name, so their task tells them apart."""
+    return f"{agent.status.name}: {agent.status.title}" if agent.profile.parent else agent.status.name

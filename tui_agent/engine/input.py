@@ -9,10 +9,12 @@ from tui_agent.agent.calls import run_for_user
 from tui_agent.agent.feature import Command
 from tui_agent.engine.host import AgentHost
 from tui_agent.engine.runner import DRAFT
+from tui_agent.engine.onboarding import ask_to_connect
 from tui_agent.engine.setup import Setup
 from tui_agent.features.shell import MAX_SECONDS
 from tui_agent.protocol.errors import UserError
-from tui_agent.protocol.events import CommandsListed, ConnectNeeded, DraftOffered
+from tui_agent.protocol.events import CommandsListed, DraftOffered
+from tui_agent.protocol.menus import SCREEN_COMMANDS
 from tui_agent.protocol.messages import valid_unicode
 from tui_agent.protocol.ops import MAX_PROMPT_CHARS, Submit
 from tui_agent.store.conversations import Conversations
@@ -28,6 +30,7 @@ class InputRouter:
         self._services = services
         self._host = host
         self._built_in = built_in
+        services.built_in_commands = [*(command.info.name for command in built_in), *SCREEN_COMMANDS]
         self._listed = CommandsListed(())
 
     def list_commands(self) -> None:
@@ -88,8 +91,8 @@ class InputRouter:
         self._host.run_errand(agent, typed, lambda: run_for_user(agent, "bash", arguments, intro))
 
     def _send_prompt(self, agent: Agent, text: str) -> None:
-        if not self._setup.connection.is_set:
-            agent.emit(ConnectNeeded(agent.model))
+        if agent.resolved_model.needs_login:
+            ask_to_connect(agent)
             raise UserError("There is no model to send that to yet.")
         if len(text) > agent.window * _CHARS_PER_TOKEN:
             raise UserError(

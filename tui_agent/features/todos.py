@@ -8,7 +8,6 @@ from tui_agent.agent.agent import Agent
 from tui_agent.agent.feature import Feature, OpenSource, Section
 from tui_agent.agent.tool import AnyTool, Arguments, Running, Tool, ToolError, ToolOutput
 from tui_agent.protocol.events import TodosChanged
-from tui_agent.protocol.messages import ToolCall, ToolResult
 from tui_agent.protocol.status import Todo, TodoStatus
 
 MAX_ITEMS = 20
@@ -39,7 +38,10 @@ class TodoTool(Tool[TodoArguments]):
     async def run(self, args: TodoArguments, call: Running) -> ToolOutput:
         if sum(item.status == "in_progress" for item in args.items) > 1:
             raise ToolError("Only one item can be in_progress. Mark the others pending, and send the list again.")
-        todos = _replace(call.agent, args.items)
+        todos = tuple(Todo(item.content, item.status, item.activeForm) for item in args.items)
+        call.agent.state.set_rewindable(_ITEMS, todos)
+        call.agent.state.set(_ROUNDS_SINCE_UPDATE, -1)
+        call.agent.emit(TodosChanged(call.agent.id, todos))
         done = sum(todo.status == "completed" for todo in todos)
         return ToolOutput(_listed(todos) or "The list is empty.", f"{done}/{len(todos)} done")
 
@@ -67,22 +69,10 @@ class Todos(Feature):
         agent.state.set(_ROUNDS_SINCE_UPDATE, rounds)
 
     def on_rewind(self, agent: Agent) -> None:
-        """The list goes back to the last one that the model can still see itself writing."""
-        parts = [part for message in agent.history.messages for part in message.parts]
-        accepted = {part.call_id for part in parts if isinstance(part, ToolResult) and not part.is_error}
-        calls = [p for p in parts if isinstance(p, ToolCall) and p.name == TodoTool.name and p.id in accepted]
-        _replace(agent, TodoArguments.model_validate(calls[-1].input).items if calls else [])
+        agent.emit(TodosChanged(agent.id, _todos(agent)))
 
     def on_history_cut(self, agent: Agent) -> None:
         agent.state.set(_ROUNDS_SINCE_UPDATE, QUIET_ROUNDS)
-
-
-def _replace(agent: Agent, items: Sequence[Item]) -> tuple[Todo, ...]:
-    todos = tuple(Todo(item.content, item.status, item.activeForm) for item in items)
-    agent.state.set(_ITEMS, todos)
-    agent.state.set(_ROUNDS_SINCE_UPDATE, -1)
-    agent.emit(TodosChanged(agent.id, todos))
-    return todos
 
 
 def _todos(agent: Agent) -> tuple[Todo, ...]:

@@ -12,6 +12,7 @@ _SECRET = re.compile(
 )
 _PROTECTED = re.compile(
     r"/\.git(?:/|$)|/\.(?:tui-agent|claude)(?:/?|/settings[^/]*\.json)$"
+    r"|/skill\.md$|/\.claude/(?:commands|agents)(?:/|$)"
     r"|/(?:\.env|\.envrc|\.hooks\.json|\.mcp\.json|\.gitconfig|\.(?:bash|zsh)rc|\.(?:bash_|z)?profile|\.zshenv)$",
     re.IGNORECASE,
 )

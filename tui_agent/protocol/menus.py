@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+SCREEN_COMMANDS = ("help", "theme", "exit")
+"""Answered by the screen itself, so they never reach the engine."""
+
 
 @dataclass(frozen=True, slots=True)
 class CommandInfo:

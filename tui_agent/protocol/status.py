@@ -36,3 +36,9 @@ class Todo:
     status: TodoStatus
     active_form: str = ""
     """Shown in place of the content while it is in progress."""
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "cost unknown"
+    return "<$0.01" if 0 < cost < 0.005 else f"${cost:.2f}"

@@ -37,6 +37,9 @@ CORE = [
             waits INTEGER NOT NULL)""",
         "CREATE INDEX inbox_by_agent ON inbox (agent)",
         f"CREATE TABLE state ({_AGENT}, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (agent, key))",
+        # What a value was before a change that a rewind takes back. `entry` was the newest one at the time.
+        f"CREATE TABLE changes (id INTEGER PRIMARY KEY, {_AGENT}, entry INTEGER, key TEXT NOT NULL, before TEXT)",
+        "CREATE INDEX changes_by_agent ON changes (agent, entry)",
         # `cost` is NULL when the price is unknown.
         f"""CREATE TABLE spending (
             {_AGENT},

@@ -26,9 +26,33 @@ class State:
             self._store.execute("INSERT OR REPLACE INTO state VALUES (?, ?, ?)", self._agent, dump(key), text)
             self._store.on_commit(lambda: self._values.update({key: text}))
 
+    def set_rewindable(self, key: str, value: object) -> None:
+        """For what belongs to the story of the conversation: it outlasts a compaction, and a rewind takes it back."""
+        with self._store.transaction():
+            self._store.execute(
+                "INSERT INTO changes (agent, entry, key, before) VALUES (?, (SELECT max(id) FROM entries), ?, ?)",
+                *(self._agent, dump(key), self._values.get(key)),
+            )
+            self.set(key, value)
+
+    def rewind_to(self, entry: int) -> None:
+        where = "FROM changes WHERE agent = ? AND entry >= ?"
+        rows = self._store.execute(f"SELECT key, before {where} ORDER BY id DESC", self._agent, entry)
+        oldest = {json.loads(row["key"]): row["before"] for row in rows}
+        with self._store.transaction():
+            for key, before in oldest.items():
+                if before is None:
+                    self._drop(key)
+                else:
+                    self.set(key, json.loads(before))
+            self._store.execute(f"DELETE {where}", self._agent, entry)
+
     def forget(self, prefix: str) -> None:
         """Drop every key that starts this way."""
         with self._store.transaction():
             for key in [key for key in self._values if key.startswith(prefix)]:
-                self._store.execute("DELETE FROM state WHERE agent = ? AND key = ?", self._agent, dump(key))
-                del self._values[key]
+                self._drop(key)
+
+    def _drop(self, key: str) -> None:
+        self._store.execute("DELETE FROM state WHERE agent = ? AND key = ?", self._agent, dump(key))
+        self._values.pop(key, None)

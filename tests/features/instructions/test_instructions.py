@@ -103,7 +103,7 @@ async def test_deeper_files_and_rules_arrive_once_and_again_after_a_cut(play, mo
     session.engine.host.shown.history_was_cut()
     model.script(read("api/v1/d.py"), "Done.")
     await session.say("more")
-    assert marks(model.last_text()) == ["api", "python"]
+    assert [marks(model.last_text(n)) for n in (-2, -1)] == [["api", "python"], []]
 
 
 async def test_a_linked_folder_of_rules_loads_once_even_in_a_loop(play, model, repo):

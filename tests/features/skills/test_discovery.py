@@ -71,8 +71,9 @@ def test_five_hundred_skills_fit_the_budget_and_each_can_be_found(repo, write):
     skills = list(discover(repo, repo, False).skills.values())
     for window, budget in ((16_000, 1_280), (1_000_000, 8_000)):
         text = catalogue(skills, catalogue_budget(window))
-        assert budget - 150 < len(text) <= budget
-        assert f"{505 - text.count('- s')} more" in text
+        assert len(text) <= budget
+        left_out = 505 - text.count("\n- ")
+        assert f"{left_out} more" in text if window == 16_000 else left_out == 0
     assert "- s499: " in search(skills, "topic499x")
     assert len(search(skills, "long")) < 5_000
     pages = " ".join(search(skills, f"page {number}") for number in range(1, 7)).replace(".", ",")

@@ -76,11 +76,11 @@ async def test_inline_commands_and_approvals_need_trust_and_last_one_turn(launch
     await session.say("/mark")
     assert "/trust" in session.notices and "was not run" in model.last_text(0)
     assert not (repo / "a").exists()
-    await session.say("/trust")
+    session = await launch(headless=True, trust=True)
     await session.say("/mark")
     assert "Saw made" in model.last_text(2)
     await session.say("again")
-    assert outcomes(session) == ["denied", "ok", "ok", "denied", "denied"]
+    assert outcomes(session) == ["ok", "ok", "denied", "denied"]
 
 
 async def test_approvals_cover_neither_odd_arguments_nor_rules_nor_the_models_own_loading(launch, model, repo, write):

@@ -11,7 +11,7 @@ def test_skills_menu(snap_compare, repo, write):
     app = DialogApp()
 
     async def show(pilot):
-        app.host.handle(Presented(skills_menu(discover(repo, repo, False), False)))
+        app.host.handle(Presented(skills_menu(discover(repo, repo, False), False, ())))
         await app.sees("writing-tests")
         await pilot.pause()
 

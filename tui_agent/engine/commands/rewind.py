@@ -52,6 +52,7 @@ class RewindCommand:
 def _forget_from(agent: Agent, entry: int, said: UserSaid) -> None:
     with agent.services.store.transaction():
         agent.history.rewind_to(entry)
+        agent.state.rewind_to(entry)
         agent.transcript.rewind_to(said.id)
     agent.history_was_rewound()
     agent.emit(DraftOffered(agent.id, said.text))

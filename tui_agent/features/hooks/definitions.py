@@ -63,7 +63,9 @@ class Hook:
 
 def defined_hooks(settings: Settings) -> list[Hook]:
     simple = _hooks_in(settings.hooks_file, is_simple=True) if settings.hooks_file else ()
-    return [*simple, *(hook for file in settings.files for hook in _hooks_in(file, is_simple=False))]
+    hooks = [*simple, *(hook for file in settings.files for hook in _hooks_in(file, is_simple=False))]
+    switches = (file.data["disableAllHooks"] for file in settings.files if "disableAllHooks" in file.data)
+    return [] if next(switches, False) is True else hooks
 
 
 def _hooks_in(file: SettingsFile, *, is_simple: bool) -> Iterator[Hook]:
@@ -131,7 +133,7 @@ def _check_spelling(group: dict[str, Any], entry: dict[str, Any]) -> None:
 def _check_matcher(matcher: str) -> None:
     try:
         re.compile("" if matcher == "*" else matcher)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise UserError(f"the matcher {matcher} is not a regular expression: {error}") from None
 
 

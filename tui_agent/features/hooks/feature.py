@@ -23,6 +23,7 @@ from tui_agent.protocol.events import Presented
 from tui_agent.protocol.menus import CommandInfo
 
 MAX_STOP_BLOCKS = 8
+_START_CONTEXT = "hooks.start_context"
 
 
 @dataclass(slots=True)
@@ -60,12 +61,18 @@ class Hooks(Feature):
     async def on_turn_start(self, agent: Agent) -> None:
         if not (live := self._live.get(agent)):
             return
-        starting, live.starting, live.stop_blocks = live.starting, None, 0
+        starting, live.starting, live.stop_blocks, live.stop = live.starting, None, 0, None
         if starting:
             agent.report(activity="Running SessionStart hooks")
             replies = await starting
             pass_context(agent, replies)
+            agent.state.set(_START_CONTEXT, [reply.context for reply in replies if reply.context])
             self._stop_later(agent, replies)
+
+    def on_rewind(self, agent: Agent) -> None:
+        for context in agent.state.get(_START_CONTEXT, []):
+            if not any(context in message.text for message in agent.history.messages):
+                agent.inbox.remind(f"From a SessionStart hook:\n{context}")
 
     async def on_prompt(self, agent: Agent, text: str) -> None:
         if agent.profile.parent:
@@ -77,7 +84,7 @@ class Hooks(Feature):
 
     async def before_round(self, agent: Agent) -> None:
         if (live := self._live.get(agent)) and live.stop:
-            raise TurnStopped(live.stop)
+            raise TurnStopped(live.stop, stops_parent=True)
 
     async def before_tool(self, agent: Agent, proposal: Proposal) -> None:
         replies = await self._judge("PreToolUse", agent, proposal)
@@ -127,8 +134,8 @@ class Hooks(Feature):
         return f"Do not stop yet. {objections}"
 
     async def on_turn_end(self, agent: Agent) -> None:
-        if live := self._live.get(agent):
-            live.stop = None
+        if agent.profile.parent and (live := self._live.get(agent)):
+            live.runner.cancel_background()
 
     async def before_compaction(self, agent: Agent, trigger: Literal["manual", "auto"]) -> None:
         replies = await self._run(Occasion("PreCompact", agent, trigger, {"trigger": trigger}))
@@ -199,7 +206,7 @@ def _objections(replies: Sequence[Reply]) -> str:
 def _stop_now(replies: Sequence[Reply]) -> None:
     for reply in replies:
         if reply.stop:
-            raise TurnStopped(reply.stop)
+            raise TurnStopped(reply.stop, stops_parent=True)
 
 
 def _rewritten(agent: Agent, proposal: Proposal, replies: Sequence[Reply]) -> dict[str, Any]:

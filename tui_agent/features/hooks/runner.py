@@ -21,6 +21,7 @@ class HookRunner:
         self._spawner = surroundings.spawner
         self._project_root = str(surroundings.project.root)
         self._transcript = TranscriptFile(agent)
+        self._faults_shown: set[str] = set()
         self._background: set[asyncio.Task[None]] = set()
 
     async def run(self, occasion: Occasion, hooks: Sequence[Hook]) -> list[Reply]:
@@ -64,8 +65,10 @@ class HookRunner:
             reply = read_reply(hook, finished)
         except (OSError, ValueError) as error:
             reply = Reply(hook, faults=[f"could not start: {error}"])
-        if reply.faults:
-            _tell_user(occasion, f"The {hook.name} {'; and '.join(reply.faults)}", "warning")
+        # Once is enough for a hook that fails the same way on every call.
+        if reply.faults and (fault := f"The {hook.name} {'; and '.join(reply.faults)}") not in self._faults_shown:
+            self._faults_shown.add(fault)
+            _tell_user(occasion, fault, "warning")
         if reply.message:
             _tell_user(occasion, f"{hook.event} hook: {reply.message}", "info")
         return reply

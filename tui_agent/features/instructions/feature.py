@@ -32,6 +32,8 @@ _FILE_TOOLS = ("read_file", "edit_file", "write_file")
 _FOREIGN_FOLDERS = {"node_modules", "site-packages", ".venv", ".git"}
 _TOLD = "instructions.told"
 _ARRIVED = "instructions.arrived"
+_REACHED = "instructions.reached"
+_MOST_RETOLD = 10
 
 
 class Instructions(Feature):
@@ -59,25 +61,37 @@ class Instructions(Feature):
                 )
 
     async def after_tool(self, agent: Agent, proposal: Proposal, output: ToolOutput) -> ToolOutput:
-        if proposal.tool not in _FILE_TOOLS or output.failed:
-            return output
-        found = await asyncio.to_thread(self._find_for, agent, proposal.input["path"], agent.state.get(_ARRIVED, []))
-        # Asked again, as a call that ran alongside may have brought the same files.
-        arrived = agent.state.get(_ARRIVED, [])
-        self._show(agent, found.problems)
-        if fresh := [file for file in found.files if file.real not in arrived]:
-            fitted = fit(fresh, budget_for(agent.window) // 2)
-            with agent.services.store.transaction():
-                agent.state.set(_ARRIVED, [*arrived, *(file.real for file in fresh)])
-                agent.inbox.remind(
-                    f"Also follow these where they apply, as to {proposal.input['path']}:\n{fitted.text}"
-                )
-            self._show(agent, [f"Following {', '.join(file.name for file in fresh)} too."], warns=False)
-            self._show(agent, fitted.notices)
+        if proposal.tool in _FILE_TOOLS and not output.failed:
+            path = proposal.input["path"]
+            if await self._bring(agent, [path]):
+                agent.state.set_rewindable(_REACHED, [*agent.state.get(_REACHED, []), path][-_MOST_RETOLD:])
         return output
 
+    async def before_round(self, agent: Agent) -> None:
+        if agent.state.get(_ARRIVED) is None and (reached := agent.state.get(_REACHED)):
+            agent.state.set(_ARRIVED, [])
+            await self._bring(agent, reached)
+
     def on_history_cut(self, agent: Agent) -> None:
-        agent.state.forget("instructions.")
+        agent.state.forget(_TOLD)
+        agent.state.forget(_ARRIVED)
+
+    async def _bring(self, agent: Agent, paths: Sequence[str]) -> bool:
+        """Tells the model of the files that apply to these paths and are new to it. False if there are none."""
+        known = agent.state.get(_ARRIVED, [])
+        found = await asyncio.to_thread(lambda: [self._find_for(agent, path, known) for path in paths])
+        # Asked again, as a call that ran alongside may have brought the same files.
+        arrived = agent.state.get(_ARRIVED, [])
+        self._show(agent, [problem for each in found for problem in each.problems])
+        fresh = {file.real: file for each in found for file in each.files if file.real not in arrived}
+        if fresh:
+            fitted = fit(list(fresh.values()), budget_for(agent.window) // 2)
+            with agent.services.store.transaction():
+                agent.state.set(_ARRIVED, [*arrived, *fresh])
+                agent.inbox.remind(f"Also follow these where they apply, as to {paths[-1]}:\n{fitted.text}")
+            self._show(agent, [f"Following {', '.join(file.name for file in fresh.values())} too."], warns=False)
+            self._show(agent, fitted.notices)
+        return bool(fresh)
 
     async def _init(self, agent: Agent, wishes: str) -> None:
         task = "Write an AGENTS.md at the workspace root."

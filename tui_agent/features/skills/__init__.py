@@ -15,7 +15,7 @@ from tui_agent.features.skills import views
 from tui_agent.features.skills.approvals import Approvals
 from tui_agent.features.skills.catalogue import catalogue, catalogue_budget, search
 from tui_agent.features.skills.discovery import Library, discover
-from tui_agent.features.skills.loading import Loaded, Loader, carried_text, reopen_folders
+from tui_agent.features.skills.loading import Loaded, Loader, carried_text, remember, reopen_folders
 from tui_agent.features.skills.skill import Skill, clipped
 from tui_agent.protocol.access import Access, Bookkeeping
 from tui_agent.protocol.errors import UserError
@@ -34,6 +34,7 @@ class Skills(Feature):
         self._approvals = Approvals()
         self._loader = Loader(surroundings.is_trusted, self._approvals)
         self._on_their_way: dict[tuple[str, str], Loaded] = {}
+        self._just_sent: dict[str, list[Loaded]] = {}
         self._reserved: set[str] = set()
 
     def names(self) -> list[str]:
@@ -74,6 +75,7 @@ class Skills(Feature):
             return
         others = (feature for feature in agent.services.features if feature is not self)
         self._reserved = {command.info.name for feature in others for command in feature.commands()}
+        self._reserved.update(agent.services.built_in_commands)
         # The screen is up by now, and the first prompt needs the result.
         library = await self.refresh(agent)
         reopen_folders(agent, library)
@@ -92,6 +94,12 @@ class Skills(Feature):
         # Not before now: Esc may take the command back, and its approvals must not pass to another turn.
         if loaded := self._on_their_way.pop((agent.id, text), None):
             self._loader.hand_over(agent, loaded)
+            self._just_sent.setdefault(agent.id, []).append(loaded)
+
+    async def before_round(self, agent: Agent) -> None:
+        # Only now is its prompt in the history, so that rewinding that prompt forgets the skill too.
+        for loaded in self._just_sent.pop(agent.id, []):
+            remember(agent, loaded)
 
     async def before_tool(self, agent: Agent, proposal: Proposal) -> None:
         self._approvals.advise(agent, proposal)
@@ -123,7 +131,7 @@ class Skills(Feature):
         library, trusted = await self.refresh(agent), self._surroundings.is_trusted()
         view: Menu | Page
         if not arguments:
-            view = views.skills_menu(library, trusted)
+            view = views.skills_menu(library, trusted, self._reserved)
         elif arguments == views.SKIPPED:
             view = views.skipped_page(library)
         elif skill := library.find(arguments):
@@ -170,6 +178,7 @@ class LoadSkill(Tool[LoadArguments]):
         except UserError as error:
             raise ToolError(str(error)) from error
         self._loader.hand_over(agent, loaded)
+        remember(agent, loaded)
         text, limit = loaded.text, min(MAX_LOADED_CHARS, agent.window)
         if len(text) > limit:
             text = f"{text[:limit]}\n[Cut here. Use read_file for the rest of {skill.location.real}]"

@@ -19,8 +19,8 @@ def catalogue_budget(window: int) -> int:
 
 
 def catalogue(skills: Sequence[Skill], budget: int) -> str:
-    """Descriptions get shorter until all fit. If even short ones do not, the last skills are left out."""
-    for width in (MAX_DESCRIPTION_CHARS, 300, 150, 80):
+    """Descriptions get shorter until all fit. Then they go, and at last so do the last names."""
+    for width in (MAX_DESCRIPTION_CHARS, 300, 150, 80, 0):
         lines = [_INTRO, *(_line(skill, width) for skill in skills)]
         if len(text := "\n".join(lines)) <= budget:
             return text
@@ -43,11 +43,11 @@ def search(skills: Sequence[Skill], query: str) -> str:
     near = get_close_matches(as_name(query), names, cutoff=0.8)
     scores = {skill.name: _score(skill, words) + (skill.name in near) for skill in skills}
     matches = sorted((skill for skill in skills if scores[skill.name]), key=lambda skill: -scores[skill.name])
-    lines = [f"There is no skill named {query!r}."]
+    lines = [f"There is no skill named {query!r}.", _page(names, 1)]
     if matches:
         lines.append(f"Best matches, of {len(matches):,}; load one by its name:")
         lines += [_line(skill, 200) for skill in matches[:MAX_MATCHES]]
-    return "\n".join([*lines, _page(names, 1)])
+    return "\n".join(lines)
 
 
 def _score(skill: Skill, words: set[str]) -> int:
@@ -62,5 +62,7 @@ def _page(names: Sequence[str], number: int) -> str:
 
 
 def _line(skill: Skill, width: int) -> str:
+    if not width:
+        return f"- {skill.name}"
     tags = f" [{', '.join(skill.tags)}]" if skill.tags else ""
     return f"- {skill.name}: {clipped(skill.description, width)}{tags}"

@@ -68,10 +68,6 @@ class Loader:
     def hand_over(self, agent: Agent, loaded: Loaded) -> None:
         """The text is joining the history."""
         self._approvals.begin(agent, loaded.rules)
-        name = loaded.skill.name
-        with agent.services.store.transaction():
-            agent.state.set(_TEXT + name, loaded.text[: MAX_CARRIED_CHARS + 1])
-            agent.state.set(_LOADED, [name, *(each for each in agent.state.get(_LOADED, []) if each != name)])
 
     async def _run(self, agent: Agent, inline: Inline, rules: Sequence[WrittenRule]) -> str:
         results: list[Result] = []
@@ -94,6 +90,17 @@ class Loader:
         )
 
 
+def remember(agent: Agent, loaded: Loaded) -> None:
+    """Keeps a skill for `carried_text`. A command file is one task, which must not come back once it is done."""
+    name = loaded.skill.name
+    if not loaded.skill.location.is_command:
+        with agent.services.store.transaction():
+            agent.state.set_rewindable(_TEXT + name, loaded.text[: MAX_CARRIED_CHARS + 1])
+            agent.state.set_rewindable(
+                _LOADED, [name, *(each for each in agent.state.get(_LOADED, []) if each != name)]
+            )
+
+
 def reopen_folders(agent: Agent, library: Library) -> None:
     for name in agent.state.get(_LOADED, []):
         if skill := library.skills.get(name):
@@ -113,7 +120,7 @@ def carried_text(agent: Agent) -> str | None:
             dropped.append(name)
     if dropped:
         parts.append(f"Left out for room; use load_skill again if you need one: {', '.join(dropped[:20])}")
-    return "\n".join(["Skills and commands used earlier, newest first:", *parts]) if parts else None
+    return "\n".join(["Skills used earlier, newest first:", *parts]) if parts else None
 
 
 def _has_own_folder(skill: Skill) -> bool:

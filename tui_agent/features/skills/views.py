@@ -1,5 +1,7 @@
 """What /skills shows."""
 
+from collections.abc import Container
+
 from tui_agent.features.skills.discovery import Library
 from tui_agent.features.skills.loading import LIMITED
 from tui_agent.features.skills.skill import Skill, clipped
@@ -9,14 +11,24 @@ from tui_agent.protocol.messages import valid_unicode
 SKIPPED = "--skipped"
 
 
-def skills_menu(library: Library, trusted: bool) -> Menu:
+def skills_menu(library: Library, trusted: bool, reserved: Container[str]) -> Menu:
     """Skipped files come first: they are why someone looks."""
     skipped = (
         MenuItem("skipped", _short(each.reason, str(each.path.parent.parent)), f"/skills {SKIPPED}")
         for each in library.skipped
     )
     usable = (
-        MenuItem(name, " · ".join([*_traits(skill, trusted), clipped(skill.description, 200)]), f"/skills {name}")
+        MenuItem(
+            name,
+            " · ".join(
+                [
+                    *_traits(skill, trusted),
+                    *[f"/{name} is built in"] * (name in reserved),
+                    clipped(skill.description, 200),
+                ]
+            ),
+            f"/skills {name}",
+        )
         for name, skill in library.skills.items()
     )
     hint = "Enter shows one. Run one as /name; add one as .claude/skills/NAME/SKILL.md."

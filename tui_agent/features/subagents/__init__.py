@@ -14,12 +14,15 @@ from tui_agent.agent.surroundings import Surroundings
 from tui_agent.agent.tool import AnyTool, Arguments, Running, Tool, ToolDenied, ToolError, ToolOutput
 from tui_agent.features.subagents.errand import Errand
 from tui_agent.features.subagents.kinds import Kind, Kinds, find_kinds
-from tui_agent.protocol.access import Access, Bookkeeping
+from tui_agent.permissions.gate import Gate
+from tui_agent.protocol.access import Access, Bookkeeping, Runs
 from tui_agent.protocol.events import Presented
-from tui_agent.protocol.menus import CommandInfo, Menu, MenuItem
+from tui_agent.protocol.menus import CommandInfo, Menu, MenuItem, Page
+from tui_agent.protocol.rules import WrittenRule
 
 MAX_AT_ONCE = 8
 CATALOGUE_CHARS = 4_000
+_SKIPPED = "--skipped"
 _LIVE = "subagents.live"
 _ROLE = "You are a subagent. Only your final message goes back to the agent that started you, so make it complete."
 
@@ -62,18 +65,19 @@ class Subagents(Feature):
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
         self._errands: dict[str, Errand] = {}
+        self._kinds = Kinds()
         self._places = asyncio.Semaphore(MAX_AT_ONCE)
 
     def tools(self, agent: Agent) -> Sequence[AnyTool]:
         return [Task(self)]
 
     def commands(self) -> Sequence[Command]:
-        return [Command(CommandInfo("agents", "List the types of subagent"), self._list)]
+        return [Command(CommandInfo("agents", "List the types of subagent", "[name]"), self._list)]
 
     def prompt_section(self, agent: Agent) -> Section | None:
         if Task.name not in agent.tools:
             return None
-        kinds = self._kinds().by_name.values()
+        kinds = self._kinds.by_name.values()
         budget = min(CATALOGUE_CHARS, agent.window // 10)
         each = max(budget // len(kinds), 60)
         listed = "\n".join(f"- {kind.name}: {kind.description}"[:each] for kind in kinds)
@@ -85,8 +89,8 @@ class Subagents(Feature):
         for child in agent.state.get(_LIVE, []):
             settle_open_calls(Agent(child, agent.conversation, agent.profile, agent.workspace, agent.services))
         agent.state.forget(_LIVE)
-        if skipped := (await asyncio.to_thread(self._kinds)).skipped:
-            agent.transcript.flash(f"Skipped {skipped[0]} /agents lists all {len(skipped)}.", "warning")
+        if skipped := (await self._refresh()).skipped:
+            agent.transcript.flash(f"Skipped: {skipped[0]}" + " /agents lists more." * bool(skipped[1:]), "warning")
 
     async def before_round(self, agent: Agent) -> None:
         if errand := self._errands.get(agent.id):
@@ -96,21 +100,26 @@ class Subagents(Feature):
         if not (errand := self._errands.get(agent.id)):
             return
         errand.note_tool()
-        if errand.read_only:
-            tool = agent.tools[proposal.tool]
-            access = tool.access(tool.arguments.model_validate(proposal.input), agent)
-            if agent.services.gate.judge(tool.name, access, "plan", agent.workspace).action == "deny":
-                raise ToolDenied("Denied: you can only read. Say in your report what should be run or changed.")
+        kind, tool = errand.kind, agent.tools[proposal.tool]
+        access = tool.access(tool.arguments.model_validate(proposal.input), agent)
+        if kind.read_only and agent.services.gate.judge(tool.name, access, "plan", agent.workspace).action == "deny":
+            raise ToolDenied("Denied: you can only read. Say in your report what should be run or changed.")
+        if kind.commands and isinstance(access, Runs):
+            limit = Gate(())
+            limit.load((WrittenRule("allow", rule, agent.workspace.root) for rule in kind.commands), ())
+            if limit.judge(tool.name, access, "manual", agent.workspace).action != "allow":
+                raise ToolDenied(f"Denied: you can run only {', '.join(kind.commands)}.")
 
     async def delegate(self, args: TaskArguments, call: Running) -> ToolOutput:
-        parent, kinds = call.agent, (await asyncio.to_thread(self._kinds)).by_name
+        parent, kinds = call.agent, (await self._refresh()).by_name
         if (kind := kinds.get(args.kind)) is None:
             raise ToolError(f"There is no agent_type {args.kind!r}. Use one of: {', '.join(kinds)}.")
         if kind.isolated:
             raise ToolError(f"{kind.name} needs a worktree of its own, which it cannot have here.")
         async with self._places:
-            child = _new_child(parent, kind, args.description)
-            errand = self._errands[child.id] = Errand(child, call, kind.read_only)
+            model = kind.model_beside(parent.model, self._surroundings.settings())
+            child = _new_child(parent, kind, model, args.description)
+            errand = self._errands[child.id] = Errand(child, call, kind)
             parent.state.set(_LIVE, [*parent.state.get(_LIVE, []), child.id])
             try:
                 return await errand.run(args.prompt)
@@ -118,20 +127,34 @@ class Subagents(Feature):
                 del self._errands[child.id]
                 parent.state.set(_LIVE, [live for live in parent.state.get(_LIVE, []) if live != child.id])
 
-    def _kinds(self) -> Kinds:
-        return find_kinds(self._surroundings.project.checkout, self._surroundings.options.folder)
+    async def _refresh(self) -> Kinds:
+        around = self._surroundings
+        self._kinds = await asyncio.to_thread(
+            find_kinds, around.project.checkout, around.options.folder, around.is_trusted()
+        )
+        return self._kinds
 
-    async def _list(self, agent: Agent, arguments: str) -> None:
-        kinds = await asyncio.to_thread(self._kinds)
-        items = [MenuItem(kind.name, kind.description) for kind in kinds.by_name.values()]
-        items += [MenuItem("skipped", why.removeprefix(f"{agent.workspace.root}/")) for why in kinds.skipped]
-        agent.emit(Presented(Menu("Subagents", tuple(items), "Add your own as .claude/agents/NAME.md.")))
+    async def _list(self, agent: Agent, name: str) -> None:
+        kinds = await self._refresh()
+        view: Menu | Page
+        if name == _SKIPPED:
+            view = Page("Skipped files", "\n\n".join(kinds.skipped))
+        elif kind := kinds.by_name.get(name.casefold()):
+            tools = ", ".join([*filter(kind.may_use, agent.tools), *kind.commands])
+            facts = f"{kind.source or 'Built in'}\nTools: {tools}\nModel: {kind.model}\nRounds: {kind.max_rounds}"
+            view = Page(kind.name, f"{facts}\n\n{kind.description}\n\n{kind.instructions}")
+        else:
+            root = f"{agent.workspace.root}/"
+            items = [MenuItem("skipped", why.removeprefix(root), f"/agents {_SKIPPED}") for why in kinds.skipped]
+            items += [MenuItem(each.name, each.description, f"/agents {each.name}") for each in kinds.by_name.values()]
+            view = Menu("Subagents", tuple(items), "Enter shows one. Add your own as .claude/agents/NAME.md.")
+        agent.emit(Presented(view))
 
 
-def _new_child(parent: Agent, kind: Kind, title: str) -> Agent:
+def _new_child(parent: Agent, kind: Kind, model: str, title: str) -> Agent:
     profile = Profile(
         kind.name,
-        kind.model_beside(parent.model),
+        model,
         parent.mode,
         parent.profile.effort,
         kind.max_rounds,

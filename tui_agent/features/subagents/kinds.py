@@ -1,11 +1,13 @@
 """The types of subagent: three built in, and the user's own from `.claude/agents`."""
 
-from collections.abc import Iterator
+import os
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 
 from tui_agent.config.front_matter import read_document
+from tui_agent.config.settings import Settings
 from tui_agent.models.catalog import KNOWN_MODELS
 from tui_agent.permissions.names import our_names
 from tui_agent.protocol.errors import UserError
@@ -13,6 +15,7 @@ from tui_agent.protocol.errors import UserError
 DEFAULT_ROUNDS = 30
 MAX_FILES = 500
 _READING = frozenset({"read_file", "grep", "glob", "bash", "load_skill", "compact", "web_fetch"})
+_TOOL_KEYS = ("tools", "allowed-tools", "tool")
 _WORKING = _READING | {"write_file", "edit_file", "todo"}
 
 
@@ -24,22 +27,30 @@ class Kind:
     source: Path | None = None
     read_only: bool = False
     tools: frozenset[str] | None = None
+    commands: tuple[str, ...] = ()
+    """Rules such as `Bash(git diff *)`. If there are any, no other command may run."""
     denied_tools: frozenset[str] = frozenset()
-    model: str = "inherit"
+    model: str = ""
     max_rounds: int = DEFAULT_ROUNDS
     isolated: bool = False
 
     def may_use(self, tool: str) -> bool:
         """No file can hand a subagent the tools that start other agents, or that outlive its one turn."""
         possible = tool in _READING if self.read_only else tool in _WORKING or tool.startswith("mcp__")
-        return possible and tool not in self.denied_tools and (self.tools is None or tool in self.tools)
+        return possible and not _names(self.denied_tools, tool) and (self.tools is None or _names(self.tools, tool))
 
-    def model_beside(self, parents: str) -> str:
+    def model_beside(self, parents: str, settings: Settings) -> str:
         """A family name such as `haiku` means nothing to a server that does not have those models."""
+        usual = settings.subagent_model or parents
         family = [model for model in KNOWN_MODELS if model.startswith(f"claude-{self.model.casefold()}-")]
-        if family:
-            return family[0] if parents.startswith("claude-") else parents
-        return parents if self.model.casefold() == "inherit" else self.model
+        if family and all(profile.name != self.model for profile in settings.profiles):
+            return family[0] if parents.startswith("claude-") else usual
+        return parents if self.model.casefold() == "inherit" else self.model or usual
+
+
+def _names(patterns: frozenset[str], tool: str) -> bool:
+    """`mcp__server` stands for all of that server's tools."""
+    return any(fnmatchcase(tool.lower(), each) or tool.lower().startswith(f"{each}__") for each in patterns)
 
 
 BUILT_IN = (
@@ -61,17 +72,19 @@ BUILT_IN = (
 
 @dataclass(slots=True)
 class Kinds:
-    by_name: dict[str, Kind] = field(default_factory=dict)
+    by_name: dict[str, Kind] = field(default_factory=lambda: {kind.name: kind for kind in BUILT_IN})
     skipped: list[str] = field(default_factory=list)
 
 
-def find_kinds(root: Path, start: Path) -> Kinds:
+def find_kinds(root: Path, start: Path, trusted: bool) -> Kinds:
     """The nearest folder's file wins a name. No file replaces a built-in type, whose limits the user relies on."""
-    kinds = Kinds({kind.name: kind for kind in BUILT_IN})
+    kinds = Kinds()
     folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(root)]
     for folder in dict.fromkeys([*folders, Path.home()]):
         for path in _files(folder / ".claude" / "agents"):
             try:
+                if not (trusted or folder == Path.home() or Path(os.path.realpath(path)).is_relative_to(root)):
+                    raise UserError(f"{path} is a link out of the project; /trust allows that.")
                 kind = _read(path)
             except UserError as error:
                 kinds.skipped.append(str(error))
@@ -81,19 +94,28 @@ def find_kinds(root: Path, start: Path) -> Kinds:
     return kinds
 
 
-def _files(folder: Path) -> Iterator[Path]:
-    return iter(sorted(islice(folder.rglob("*.[mM][dD]"), MAX_FILES)))
+def _files(top: Path) -> list[Path]:
+    folders = islice(os.walk(top), MAX_FILES)
+    names = (Path(folder, name) for folder, _, files in folders for name in files if _is_agent_file(name.lower()))
+    return sorted(islice(names, MAX_FILES))
+
+
+def _is_agent_file(name: str) -> bool:
+    return name.endswith(".md") and name != "readme.md"
 
 
 def _read(path: Path) -> Kind:
     document = read_document(path)
-    description = " ".join(document.text("description").split())
+    if document.text("hooks"):
+        raise UserError(f"{path}: hooks in an agent's file are not supported, and it must not run without them.")
+    description = " ".join((document.text("description") or document.body.partition("\n")[0].lstrip("# ")).split())
     if not description:
-        raise UserError(f"{path}: an agent needs a description in its front matter.")
+        raise UserError(f"{path} is empty.")
     rounds = document.text("maxTurns", str(DEFAULT_ROUNDS))
     if not (rounds.isdecimal() and len(rounds) < 7 and int(rounds) > 0):
         raise UserError(f"{path}: maxTurns must be a whole number above zero.")
-    tools = document.names("tools")
+    tools = next((names for key in _TOOL_KEYS if (names := document.names(key)) is not None), None)
+    commands = tuple(name for name in tools or () if name.casefold().startswith("bash("))
     return Kind(
         "-".join(document.text("name", path.stem).casefold().split()) or path.stem.casefold(),
         description,
@@ -101,12 +123,14 @@ def _read(path: Path) -> Kind:
         path,
         # Any other mode is the parent's to decide.
         read_only=document.text("permissionMode").casefold() == "plan",
-        # `Bash(git *)` grants less than the whole tool, so it does not count as the tool.
-        tools=None if tools in (None, ("*",)) else frozenset(ours for name in tools or () for ours in our_names(name)),
+        tools=None
+        if tools is None
+        else frozenset(ours for name in tools for ours in our_names("bash" if name in commands else name)),
+        commands=() if any(name.casefold() == "bash" for name in tools or ()) else commands,
         denied_tools=frozenset(
             ours for name in document.names("disallowedTools") or () for ours in our_names(name.partition("(")[0])
         ),
-        model=document.text("model") or "inherit",
+        model=document.text("model"),
         max_rounds=int(rounds),
         isolated=document.text("isolation").casefold() == "worktree",
     )
