@@ -10,12 +10,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from tui_agent.models.catalog import describe
 from tui_agent.protocol import events
 from tui_agent.protocol.display import Notice
 from tui_agent.protocol.handle import EngineHandle
 from tui_agent.protocol.menus import CommandInfo, Menu, Page
-from tui_agent.protocol.messages import Opaque, Part, Text, ToolCall, ToolResult, Usage
+from tui_agent.protocol.messages import Image, Opaque, Part, Text, ToolCall, ToolResult, Usage
 from tui_agent.protocol.ops import Quit
 from tui_agent.protocol.status import AgentStatus
 
@@ -130,7 +129,7 @@ class _Run:
             "stop_reason": self._stop_reason,
             "total_cost_usd": _cost(self._spent),
             "usage": _usage(_tokens(self._spent)),
-            "modelUsage": {model: _model_usage(model, spent) for model, spent in by_model.items()},
+            "modelUsage": {model: _model_usage(spent) for model, spent in by_model.items()},
             "permission_denials": [
                 {"tool_name": call.name, "tool_use_id": call.id, "tool_input": call.input} for call in self._denials
             ],
@@ -172,6 +171,8 @@ def _block(part: Part) -> dict[str, Any]:
     match part:
         case Text():
             return {"type": "text", "text": part.text}
+        case Image():
+            return {"type": "image", "source": {"type": "base64", "media_type": part.media_type, "data": part.data}}
         case Opaque():
             return part.payload
         case ToolCall():
@@ -198,14 +199,14 @@ def _usage(usage: Usage) -> dict[str, int]:
     }
 
 
-def _model_usage(model: str, spent: Sequence[events.Spent]) -> dict[str, Any]:
-    usage, info = _tokens(spent), describe(model)
+def _model_usage(spent: Sequence[events.Spent]) -> dict[str, Any]:
+    usage = _tokens(spent)
     return {
         "inputTokens": usage.input,
         "outputTokens": usage.output,
         "cacheReadInputTokens": usage.cache_read,
         "cacheCreationInputTokens": usage.cache_write,
         "costUSD": _cost(spent),
-        "contextWindow": info.window,
-        "maxOutputTokens": info.max_output,
+        "contextWindow": spent[-1].window,
+        "maxOutputTokens": spent[-1].max_output,
     }

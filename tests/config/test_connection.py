@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from tui_agent.config.connection import Connection, resolve, save_connection, take_environment
+from tui_agent.config.connection import Connection, resolve, save_connection
+from tui_agent.config.environment import take_environment
 from tui_agent.config.folders import config_dir
 from tui_agent.config.options import Options
 from tui_agent.config.settings import Settings

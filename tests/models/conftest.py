@@ -1,10 +1,11 @@
 import pytest
 
+from tests.support.openai_servers import SERVERS
 from tests.support.scripted_server import ScriptedServer
 from tui_agent.config.connection import Connection
-from tui_agent.models.anthropic import AnthropicProvider
-from tui_agent.models.catalog import DEFAULT_MODEL
+from tui_agent.models.catalog import DEFAULT_MODEL, describe
 from tui_agent.models.provider import Request
+from tui_agent.models.sdk_provider import SdkProvider
 from tui_agent.protocol.messages import Message, Text, ToolSpec
 
 
@@ -16,12 +17,20 @@ def api(monkeypatch):
     assert server.violations == []
 
 
+@pytest.fixture(params=SERVERS)
+def any_server(request):
+    """A server of each format in turn."""
+    with SERVERS[request.param]() as server:
+        yield server
+    assert server.violations == []
+
+
 @pytest.fixture
 async def connect(api):
     providers = []
 
     def make(key=api.key, url=api.url, **arguments):
-        providers.append(AnthropicProvider(Connection(key, base_url=url), **arguments))
+        providers.append(SdkProvider(Connection(key, base_url=url, provider=api.provider), **arguments))
         return providers[-1]
 
     yield make
@@ -42,6 +51,7 @@ def ask(api, connect):
             "tools": [ToolSpec("look", "Look around", {"type": "object"})],
             "messages": [Message("user", (Text("hello"),))],
         }
-        return await provider.complete(Request(**request | fields), on_delta)
+        request |= fields
+        return await provider.complete(Request(**request, info=describe(request["model"])), on_delta)
 
     return complete

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 CHARS_PER_TOKEN = 4
+IMAGE_TOKENS = 1_000
 MIN_CACHED_TOKENS = 512
 CACHE_LOOKBACK = 20
 THINKING = ("thinking", "redacted_thinking")
@@ -36,6 +37,12 @@ def blocks_of(content):
 
 def digest(text):
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def prompt_chars(text):
+    """The size of a part of the prompt, as JSON. An image counts the same whatever its bytes."""
+    rest, images = re.subn(r'"data": "[A-Za-z0-9+/=]+"', "", text)
+    return len(rest) + images * IMAGE_TOKENS * CHARS_PER_TOKEN
 
 
 def turns_of(body):
@@ -79,7 +86,7 @@ def units_of(body):
             content = {key: value for key, value in block.items() if key != "cache_control"}
             text = role + json.dumps(content, sort_keys=True, ensure_ascii=False)
             require(not re.search("[\ud800-\udfff]", text), "The request body is not valid JSON: no low surrogate")
-            chars += len(text)
+            chars += prompt_chars(text)
             hashed = digest(text)
             cache_key = digest(cache_key + hashed + (settings if role in ("user", "assistant") else ""))
             if block.get("type") not in THINKING:

@@ -80,6 +80,7 @@ class Reply:
         self.chunk = chunk
         self.delay = delay
         self.stop_details = stop_details
+        self.tokens = sum(len(block.text) for block in self.blocks) // CHARS_PER_TOKEN + 1
 
 
 @dataclass(frozen=True)
@@ -89,10 +90,116 @@ class Status:
     message: str = "Scripted failure"
     headers: dict = field(default_factory=dict)
     error_code: str | None = None
+    body: dict | None = None
+    """Sent as it is, in place of the format's usual error."""
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def do_POST(self):
+        size = int(self.headers["content-length"])
+        data = self.rfile.read(size)
+        if len(data) < size:
+            raise ConnectionAbortedError("the client left while it was sending")
+        admitted = self.server.admit(self.path, {name.lower(): value for name, value in self.headers.items()}, data)
+        reply = admitted if isinstance(admitted, Status) else self.server.next_reply(admitted[0])
+        if isinstance(reply, Status):
+            self._send_status(reply)
+            return
+        self._send_head(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
+        self.stream(reply, *admitted)
+        self.wfile.write(b"0\r\n\r\n")
+
+    def _send_head(self, code, headers):
+        self.send_response(code)
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+
+    def _send_status(self, status):
+        data = json.dumps(status.body or self.server.error_body(status)).encode()
+        self._send_head(status.code, {"content-type": "application/json", "content-length": len(data)} | status.headers)
+        self.wfile.write(data)
+
+    def event(self, name, /, **fields):
+        self.send_chunk(f"event: {name}\ndata: {json.dumps({'type': name} | fields)}\n\n")
+
+    def send_chunk(self, text):
+        data = text.encode()
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+    def stream(self, reply, body, units, usage):
+        usage = usage | {"output_tokens": reply.tokens} | reply.usage
+        message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": body["model"]}
+        self.event("message_start", message=message | {"content": [], "usage": usage | {"output_tokens": 1}})
+        self.event("ping")
+        signer, index = Signer(units), 0
+        for block in reply.blocks:
+            match block.kind:
+                case "drop":
+                    raise ConnectionAbortedError("scripted")
+                case "end_early":
+                    return
+                case "error":
+                    self.event("error", error={"type": block.name, "message": block.text})
+                    return
+                case "hold":
+                    self.hold(block.until)
+                case "event":
+                    self.event(block.name, **json.loads(block.text))
+                case _:
+                    self._send_block(index, block, reply, signer)
+                    index += 1
+        delta = {"stop_reason": reply.stop, "stop_details": reply.stop_details}
+        self.event("message_delta", delta=delta, usage={"output_tokens": usage["output_tokens"]})
+        self.event("message_stop")
+
+    def _send_block(self, index, block, reply, signer):
+        delta_type, key = f"{block.kind}_delta", block.kind
+        match block.kind:
+            case "tool_use":
+                call_id = f"toolu_{uuid.uuid4().hex[:20]}" if block.id is None else block.id
+                start = {"id": call_id, "name": block.name, "input": {}}
+                delta_type, key = "input_json_delta", "partial_json"
+            case "thinking":
+                start = {"thinking": "", "signature": ""}
+            case "redacted_thinking":
+                start = {"data": signer.sign("")}
+            case _:
+                start = {"text": ""}
+        self.event("content_block_start", index=index, content_block={"type": block.kind} | start)
+        for offset in range(0, len(block.text), reply.chunk):
+            if reply.delay:
+                self.server.closing.wait(reply.delay)
+            piece = block.text[offset : offset + reply.chunk]
+            self.event("content_block_delta", index=index, delta={"type": delta_type, key: piece})
+        if not block.signed:
+            return
+        if block.kind == "thinking":
+            delta = {"type": "signature_delta", "signature": signer.sign(block.text)}
+            self.event("content_block_delta", index=index, delta=delta)
+        self.event("content_block_stop", index=index)
+
+    def hold(self, until):
+        self.server.holding.set()
+        poller = select.poll()
+        poller.register(self.connection, select.POLLIN)
+        while not until.wait(0.005):
+            # A client sends nothing while it waits, so anything readable is its hanging up.
+            if poller.poll(0):
+                self.server.client_left.set()
+                raise ConnectionAbortedError("the client left")
 
 
 class ScriptedServer:
     """A wrong key gets 401 and a prompt past `window` gets 400. Neither is a violation or uses up a reply."""
+
+    provider, handler = "anthropic", Handler
 
     def __init__(self, *, key=KEY, window=1_000_000, port=0):
         self.key = key
@@ -135,6 +242,11 @@ class ScriptedServer:
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
 
+    @property
+    def environment(self):
+        """The variables that point the product here."""
+        return {"ANTHROPIC_API_KEY": self.key, "ANTHROPIC_BASE_URL": self.url}
+
     def script(self, *replies):
         self._replies.extend(replies)
 
@@ -175,7 +287,7 @@ class ScriptedServer:
 
     def _serve(self, connection, address):
         with connection, suppress(OSError):
-            _Handler(connection, address, self)
+            self.handler(connection, address, self)
 
     def admit(self, path, headers, data):
         """Return the request's body, units and usage, or the `Status` that refuses it."""
@@ -192,7 +304,7 @@ class ScriptedServer:
                 return Status(401, "authentication_error", "invalid API key")
             units = check(body)
         except (Refused, ValueError) as error:
-            return self._violation(str(error))
+            return self.violation(str(error))
         if units[-1].tokens > self.window:
             text = f"prompt is too long: {units[-1].tokens} tokens > {self.window} maximum"
             return Status(400, "invalid_request_error", text)
@@ -203,12 +315,16 @@ class ScriptedServer:
         try:
             reply = self.respond(body) if self.respond else self._replies.popleft()
         except Exception as error:
-            return self._violation(f"respond raised {error!r}" if self.respond else "the script has no reply left")
+            return self.violation(f"respond raised {error!r}" if self.respond else "the script has no reply left")
         if isinstance(reply, Reply | Status):
             return reply
         return Reply(*reply) if isinstance(reply, list | tuple) else Reply(reply)
 
-    def _violation(self, text):
+    def error_body(self, status):
+        details = {"details": {"error_code": status.error_code}} if status.error_code else {}
+        return {"type": "error", "error": {"type": status.type, "message": status.message} | details}
+
+    def violation(self, text):
         self.violations.append(text)
         return Status(400, "invalid_request_error", text)
 
@@ -219,106 +335,3 @@ def _refuse_constant(name):
 
 def _text_of(content):
     return "\n".join(block.get("text") or _text_of(block.get("content", [])) for block in blocks_of(content))
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def log_message(self, *_):
-        pass
-
-    def do_POST(self):
-        size = int(self.headers["content-length"])
-        data = self.rfile.read(size)
-        if len(data) < size:
-            raise ConnectionAbortedError("the client left while it was sending")
-        admitted = self.server.admit(self.path, {name.lower(): value for name, value in self.headers.items()}, data)
-        reply = admitted if isinstance(admitted, Status) else self.server.next_reply(admitted[0])
-        if isinstance(reply, Status):
-            self._send_status(reply)
-            return
-        self._send_head(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
-        self._stream(reply, *admitted)
-        self.wfile.write(b"0\r\n\r\n")
-
-    def _send_head(self, code, headers):
-        self.send_response(code)
-        for name, value in headers.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-
-    def _send_status(self, status):
-        error = {"type": status.type, "message": status.message}
-        if status.error_code:
-            error["details"] = {"error_code": status.error_code}
-        data = json.dumps({"type": "error", "error": error}).encode()
-        self._send_head(status.code, {"content-type": "application/json", "content-length": len(data)} | status.headers)
-        self.wfile.write(data)
-
-    def _event(self, name, /, **fields):
-        data = f"event: {name}\ndata: {json.dumps({'type': name} | fields)}\n\n".encode()
-        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
-
-    def _stream(self, reply, body, units, usage):
-        output = sum(len(block.text) for block in reply.blocks) // CHARS_PER_TOKEN + 1
-        usage = usage | {"output_tokens": output} | reply.usage
-        message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": body["model"]}
-        self._event("message_start", message=message | {"content": [], "usage": usage | {"output_tokens": 1}})
-        self._event("ping")
-        signer, index = Signer(units), 0
-        for block in reply.blocks:
-            match block.kind:
-                case "drop":
-                    raise ConnectionAbortedError("scripted")
-                case "end_early":
-                    return
-                case "error":
-                    self._event("error", error={"type": block.name, "message": block.text})
-                    return
-                case "hold":
-                    self._hold(block.until)
-                case "event":
-                    self._event(block.name, **json.loads(block.text))
-                case _:
-                    self._send_block(index, block, reply, signer)
-                    index += 1
-        delta = {"stop_reason": reply.stop, "stop_details": reply.stop_details}
-        self._event("message_delta", delta=delta, usage={"output_tokens": usage["output_tokens"]})
-        self._event("message_stop")
-
-    def _send_block(self, index, block, reply, signer):
-        delta_type, key = f"{block.kind}_delta", block.kind
-        match block.kind:
-            case "tool_use":
-                call_id = f"toolu_{uuid.uuid4().hex[:20]}" if block.id is None else block.id
-                start = {"id": call_id, "name": block.name, "input": {}}
-                delta_type, key = "input_json_delta", "partial_json"
-            case "thinking":
-                start = {"thinking": "", "signature": ""}
-            case "redacted_thinking":
-                start = {"data": signer.sign("")}
-            case _:
-                start = {"text": ""}
-        self._event("content_block_start", index=index, content_block={"type": block.kind} | start)
-        for offset in range(0, len(block.text), reply.chunk):
-            if reply.delay:
-                self.server.closing.wait(reply.delay)
-            piece = block.text[offset : offset + reply.chunk]
-            self._event("content_block_delta", index=index, delta={"type": delta_type, key: piece})
-        if not block.signed:
-            return
-        if block.kind == "thinking":
-            delta = {"type": "signature_delta", "signature": signer.sign(block.text)}
-            self._event("content_block_delta", index=index, delta=delta)
-        self._event("content_block_stop", index=index)
-
-    def _hold(self, until):
-        self.server.holding.set()
-        poller = select.poll()
-        poller.register(self.connection, select.POLLIN)
-        while not until.wait(0.005):
-            # A client sends nothing while it waits, so anything readable is its hanging up.
-            if poller.poll(0):
-                self.server.client_left.set()
-                raise ConnectionAbortedError("the client left")

@@ -27,7 +27,7 @@ class Session:
     def __init__(self, model, /, environment=None, **options):
         options = Options(**options)
         if environment is None:
-            environment = {"ANTHROPIC_API_KEY": model.key, "ANTHROPIC_BASE_URL": model.url}
+            environment = model.environment
         self.events = []
         self.agent = None
         self.statuses = {}

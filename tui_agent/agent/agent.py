@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from tui_agent.models.catalog import describe
 from tui_agent.protocol.decisions import Answer, Ask
 from tui_agent.protocol.events import Event, StatusChanged
 from tui_agent.protocol.status import AgentStatus, Mode
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
     from tui_agent.agent.recovery import Patience
     from tui_agent.agent.tool import AnyTool
     from tui_agent.agent.windows import Windows
-    from tui_agent.models.provider import Provider
+    from tui_agent.models.model import Model, Models
     from tui_agent.permissions.gate import Gate
     from tui_agent.store.database import Store
     from tui_agent.store.spending import Spending
@@ -49,10 +48,11 @@ class Services:
     windows: Windows
     gate: Gate
     user: User
-    provider: Provider
+    models: Models
     patience: Patience
     emit: Callable[[Event], None]
     features: Sequence[Feature] = ()
+    built_in_commands: Sequence[str] = ()
     max_budget_usd: float | None = None
 
 
@@ -71,6 +71,8 @@ class Profile:
     """Set on a subagent, which works inside one call of its parent's and follows the parent's mode."""
     instructions: str = ""
     """Its role, for the system prompt."""
+    role: str = ""
+    """It may claim the tasks that have this role or none."""
 
 
 class Agent:
@@ -101,11 +103,16 @@ class Agent:
 
     @property
     def model(self) -> str:
+        """A model's id, or a profile's name."""
         return self.status.model
 
     @property
+    def resolved_model(self) -> Model:
+        return self.services.models.resolve(self.model)
+
+    @property
     def window(self) -> int:
-        return self.services.windows.of(self.model)
+        return self.services.windows.of(self.resolved_model)
 
     @cached_property
     def tools(self) -> dict[str, AnyTool]:
@@ -134,7 +141,7 @@ class Agent:
     def report_usage(self) -> None:
         used = self.state.get("context_tokens", 0) / self.window
         spent = self.services.spending.cost(self.id)
-        self.report(context_used=min(used, 1.0), cost=spent if spent or describe(self.model).prices else None)
+        self.report(context_used=min(used, 1.0), cost=spent if spent or self.resolved_model.info.prices else None)
 
     def history_was_rewound(self) -> None:
         # Notes about the turns that were taken back must not reach the model.

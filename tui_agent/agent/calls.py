@@ -100,7 +100,8 @@ class CallRunner:
         def save(result: Result) -> None:
             call = invocation.call
             text = result.text + self._repeat_warning(call, result)
-            _save_result(self._agent, result.row.id, result.row, ToolResult(call.id, text, result.row.outcome != "ok"))
+            answer = ToolResult(call.id, text, result.row.outcome != "ok", images=result.images)
+            _save_result(self._agent, result.row.id, result.row, answer)
             if result.row.outcome == "denied":
                 self._agent.emit(CallDenied(self._agent.id, call))
 

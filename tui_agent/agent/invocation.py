@@ -18,7 +18,7 @@ from tui_agent.agent.overflow import bounded
 from tui_agent.agent.tool import AnyTool, Arguments, Running, ToolDenied, ToolError, ToolOutput, UserRefused
 from tui_agent.protocol.display import Outcome, ToolRow
 from tui_agent.protocol.events import BlockGrew
-from tui_agent.protocol.messages import ToolCall
+from tui_agent.protocol.messages import Image, ToolCall
 
 LIVE_TAIL_CHARS = 8_000
 FAULTS = {
@@ -32,6 +32,7 @@ class Result:
     row: ToolRow
     text: str
     """For the model."""
+    images: tuple[Image, ...] = ()
 
 
 class Invocation:
@@ -61,7 +62,7 @@ class Invocation:
         try:
             tool, args = await self._admit()
             output = await self._execute(tool, args)
-            for feature in self._agent.services.features:
+            for feature in reversed(self._agent.services.features):
                 output = await feature.after_tool(self._agent, self._proposal, output)
         except ToolError as error:
             self.was_refused = isinstance(error, UserRefused)
@@ -147,7 +148,7 @@ class Invocation:
         if self._started is None:
             return self._result(ToolOutput("Interrupted before this call started.", "not started"), "interrupted")
         text = f"{self._live_tail}\nInterrupted by the user while it ran; it may have had some effect.".lstrip()
-        result = self._result(ToolOutput(text), "interrupted")
+        result = self._result(ToolOutput(text, self._row.summary), "interrupted")
         return replace(result, row=replace(result.row, text=self._live_tail))
 
     def _result(self, output: ToolOutput, outcome: Outcome | None = None) -> Result:
@@ -160,7 +161,7 @@ class Invocation:
             text=text,
             diff=output.diff,
         )
-        return Result(row, text)
+        return Result(row, text, () if output.failed else output.images)
 
 
 def _how_to_fix(tool: AnyTool, error: ValidationError) -> str:

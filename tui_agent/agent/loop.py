@@ -8,10 +8,9 @@ from tui_agent.agent.ending import Ending, TurnStopped
 from tui_agent.agent.intake import screen_prompts, take_inbox
 from tui_agent.agent.recovery import next_reply
 from tui_agent.agent.streaming import StreamView
-from tui_agent.models.catalog import cost
 from tui_agent.models.provider import Completion
 from tui_agent.protocol.events import MessageSaved
-from tui_agent.protocol.messages import Message, Text, Usage
+from tui_agent.protocol.messages import Message, Text
 from tui_agent.workspace.text import counted
 
 MAX_CONTINUATIONS = 3
@@ -58,7 +57,7 @@ class Turn:
             raise TurnStopped(f"Stopped at the limit of {counted(max_rounds, 'round')}.", "max_turns")
         if (budget := services.max_budget_usd) is None:
             return
-        if cost(self._agent.model, Usage()) is None:
+        if self._agent.resolved_model.info.prices is None:
             raise TurnStopped(f"The price of {self._agent.model} is unknown, so the budget could not be kept.")
         if services.spending.this_run >= budget:
             raise TurnStopped(f"Stopped at the budget of ${budget:g}.", "max_budget")

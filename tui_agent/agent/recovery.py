@@ -12,7 +12,8 @@ from tui_agent.agent.ending import TurnStopped
 from tui_agent.agent.prompt import current_prompt
 from tui_agent.agent.request import valid_messages, without_thinking
 from tui_agent.agent.streaming import StreamView
-from tui_agent.models.catalog import cost
+from tui_agent.agent.truncation import warn_of_truncation
+from tui_agent.models.model import Model
 from tui_agent.models.provider import Completion, Failure, ModelError, Request
 from tui_agent.protocol.events import Spent
 from tui_agent.protocol.messages import Usage
@@ -67,31 +68,49 @@ async def complete(agent: Agent, build: Callable[[Agent], Request], view: Stream
     """Raises the `ModelError` that waiting could not cure."""
     failures: Counter[Failure] = Counter()
     while True:
+        model = agent.resolved_model
         try:
-            return await _attempt(agent, build(agent), view)
+            return await _attempt(agent, model, build(agent), view)
         except ModelError as error:
             if view:
                 view.discard()
             if error.window:
-                agent.services.windows.learn(agent.model, error.window)
+                agent.services.windows.learn(model, error.window)
             failures[error.failure] += 1
             if error.failure is Failure.BOUND_THINKING and failures[error.failure] == 1:
                 agent.history.start_epoch(current_prompt(agent), without_thinking(agent.history.messages))
                 agent.transcript.notice("The server refused the earlier thinking, so it is left out from here on.")
+            elif error.failure is Failure.BAD_IMAGE and failures[error.failure] <= 2:
+                _drop_images(agent)
+                agent.transcript.notice(f"{error} A note stands in for it.", "warning")
             else:
                 await _back_off(agent, error, failures)
 
 
-async def _attempt(agent: Agent, request: Request, view: StreamView | None) -> Completion:
+def _drop_images(agent: Agent) -> None:
+    """The server does not say which one. Suspect first those that it has not yet accepted."""
+    messages = agent.history.messages
+    start = max((index for index, each in enumerate(messages) if each.role == "assistant"), default=0)
+    if not any(each.images for each in messages[start:]):
+        # Thinking is bound to all that came before it.
+        start, messages = 0, without_thinking(messages)
+    mended = [each.without_images("the server refused it") for each in messages[start:]]
+    agent.history.start_epoch(current_prompt(agent), [*messages[:start], *mended])
+
+
+async def _attempt(agent: Agent, model: Model, request: Request, view: StreamView | None) -> Completion:
     started = time.monotonic()
 
     def bill(usage: Usage) -> None:
-        dollars = cost(request.model, usage)
+        dollars = model.info.cost(usage)
         agent.services.spending.record(agent.id, request.model, usage, dollars)
-        agent.emit(Spent(agent.id, request.model, usage, dollars, time.monotonic() - started))
+        limits = (agent.services.windows.of(model), model.info.max_output)
+        agent.emit(Spent(agent.id, request.model, usage, dollars, time.monotonic() - started, *limits))
         agent.report_usage()
 
-    return await agent.services.provider.complete(request, view.add if view else lambda delta: None, bill)
+    completion = await model.complete(request, view.add if view else lambda delta: None, bill)
+    warn_of_truncation(agent, model, request, completion.usage)
+    return completion
 
 
 async def _back_off(agent: Agent, error: ModelError, failures: Counter[Failure]) -> None:

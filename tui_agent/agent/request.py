@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from tui_agent.protocol.messages import Message, Opaque, Part, Text, ToolCall, ToolResult, valid_unicode
+from tui_agent.protocol.messages import Image, Message, Opaque, Part, Text, ToolCall, ToolResult, valid_unicode
 
 NO_OUTPUT = "(no output)"
 NO_RESULT = "The outcome of this call is unknown. Check its effects before you repeat it."
@@ -46,7 +46,7 @@ def _cleaned(message: Message) -> Iterator[Part]:
         if isinstance(part, Text):
             if part.text and not part.text.isspace():
                 yield part if part.text.isascii() else replace(part, text=valid_unicode(part.text))
-        elif isinstance(part, ToolResult) == (message.role == "user"):
+        elif isinstance(part, ToolResult | Image) == (message.role == "user"):
             yield part
 
 
@@ -66,7 +66,7 @@ def _with_legal_ids(parts: list[Part], used: set[str]) -> tuple[list[Part], list
 
 
 def _results_first(parts: list[Part], calls: list[tuple[str, str]]) -> list[Part]:
-    """Exactly one result for each call, in the calls' order, and then the text."""
+    """Exactly one result for each call, in the calls' order, and then the text and images."""
     results: dict[str, list[ToolResult]] = {}
     for part in parts:
         if isinstance(part, ToolResult):
@@ -75,5 +75,5 @@ def _results_first(parts: list[Part], calls: list[tuple[str, str]]) -> list[Part
     for stored, sent in calls:
         result = results[stored].pop(0) if results.get(stored) else ToolResult(sent, NO_RESULT, is_error=True)
         text = valid_unicode(result.text) if result.text and not result.text.isspace() else NO_OUTPUT
-        ordered.append(ToolResult(sent, text, result.is_error))
-    return [*ordered, *(part for part in parts if isinstance(part, Text))] or [GO_ON]
+        ordered.append(ToolResult(sent, text, result.is_error, images=() if result.is_error else result.images))
+    return [*ordered, *(part for part in parts if isinstance(part, Text | Image))] or [GO_ON]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from tui_agent.protocol.access import Access, Bookkeeping
+from tui_agent.protocol.messages import Image
 
 if TYPE_CHECKING:
     from tui_agent.agent.agent import Agent
@@ -44,6 +45,8 @@ class ToolOutput:
     """A few words for the tool's row."""
     diff: str = ""
     failed: bool = False
+    images: tuple[Image, ...] = ()
+    """From `prepare_image`. A failed call sends none."""
 
 
 @dataclass(slots=True)

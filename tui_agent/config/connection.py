@@ -1,22 +1,36 @@
-"""Which server to call, and with which key."""
+"""Which server to call, in which format, and with which key."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from tui_agent.config.address import checked_secret, checked_url
 from tui_agent.config.environment import read_dotenv
-from tui_agent.config.environment import take_environment as take_environment
 from tui_agent.config.files import editing_json, read_json
 from tui_agent.config.folders import config_dir
 from tui_agent.config.options import Options
+from tui_agent.config.profiles import WIRES, Wire
 from tui_agent.config.settings import Settings
 from tui_agent.protocol.errors import UserError
 
-DEFAULT_URL = "https://api.anthropic.com"
 
-_KEY, _TOKEN, _URL = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"
+@dataclass(frozen=True, slots=True)
+class Vendor:
+    """The maker of a format: its own server, and the variables that people set for it."""
+
+    provider: Wire
+    url: str
+    url_variable: str
+    key_variables: tuple[str, ...]
+
+
+ANTHROPIC = Vendor(
+    "anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+)
+OPENAI = Vendor("openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",))
+
+_Layers = Mapping[str, Mapping[str, str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,11 +40,16 @@ class Connection:
     api_key: str | None = field(default=None, repr=False)
     auth_token: str | None = field(default=None, repr=False)
     base_url: str | None = None
+    provider: str = "anthropic"
+    profile: str | None = None
+    """The profile that supplies the URL and the key, if one does."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "api_key", _checked_secret(self.api_key, "The key"))
-        object.__setattr__(self, "auth_token", _checked_secret(self.auth_token, "The token"))
-        object.__setattr__(self, "base_url", _checked_url(self.base_url, "The server's URL"))
+        object.__setattr__(self, "api_key", checked_secret(self.api_key, "The key"))
+        object.__setattr__(self, "auth_token", checked_secret(self.auth_token, "The token"))
+        object.__setattr__(self, "base_url", checked_url(self.base_url, "The server's URL"))
+        if self.provider not in WIRES:
+            raise UserError(f"The provider must be one of {', '.join(WIRES)}.")
 
     @property
     def is_set(self) -> bool:
@@ -41,34 +60,71 @@ class Connection:
         return self.api_key or self.auth_token
 
     @property
+    def vendor(self) -> Vendor:
+        return ANTHROPIC if self.provider == "anthropic" else OPENAI
+
+    @property
+    def is_vendors(self) -> bool:
+        return self.url == self.vendor.url
+
+    @property
     def url(self) -> str:
-        """The server's root. People often give it with the `/v1` that each request adds."""
-        return (self.base_url or DEFAULT_URL).rstrip("/").removesuffix("/v1")
+        """What the SDK wants: Anthropic's adds `/v1` itself, and OpenAI's does not. People give it either way."""
+        url = (self.base_url or self.vendor.url).rstrip("/")
+        if self.vendor is ANTHROPIC:
+            return url.removesuffix("/v1")
+        url = url.removesuffix("/chat/completions").removesuffix("/responses")
+        return url if urlsplit(url).path else f"{url}/v1"
+
+    def shares_server(self, other: "Connection") -> bool:
+        return self.url.removesuffix("/v1") == other.url.removesuffix("/v1")
 
 
 def resolve(
     options: Options, environment: Mapping[str, str], settings: Settings, project_root: Path, trusted: bool
 ) -> tuple[Connection, str | None]:
-    """The connection, and the model if anything names one."""
+    """The usual connection, and the model if anything names one."""
     dotenv = read_dotenv(project_root).values if trusted else {}
     layers = {"the environment": environment, str(project_root / ".env"): dotenv}
     model = options.model or environment.get("MODEL_ID") or dotenv.get("MODEL_ID") or settings.model
+    url = checked_url(options.base_url, "--base-url")
+    provider = options.provider or _provider_named(layers)
+    if not provider:
+        # Many shells and projects hold an OpenAI key for other uses, so that alone does not beat a login.
+        saved = _saved_connection()
+        if saved.is_set and (url is None or saved.shares_server(replace(saved, base_url=url))):
+            return saved, model
+        provider = "openai" if any(OPENAI.key_variables[0] in values for values in layers.values()) else "anthropic"
+    return _connection(Connection(base_url=url, provider=provider), layers), model
 
-    url = _checked_url(options.base_url, "--base-url")
-    for source, values in layers.items():
-        url = url or _checked_url(values.get(_URL), f"{_URL} in {source}")
-    for source, values in layers.items():
-        key, token = (_checked_secret(values.get(name), f"{name} in {source}") for name in (_KEY, _TOKEN))
-        if key or token:
-            return Connection(key, token, url), model
 
-    saved, keyless = _saved_connection(), Connection(base_url=url)
-    return (saved if url is None or (saved.secret and saved.url == keyless.url) else keyless), model
+def _provider_named(layers: _Layers) -> Wire | None:
+    for values in layers.values():
+        if values.keys() & {ANTHROPIC.url_variable, *ANTHROPIC.key_variables}:
+            return "anthropic"
+        if OPENAI.url_variable in values:
+            return "openai"
+    return None
+
+
+def _connection(asked: Connection, layers: _Layers) -> Connection:
+    vendor, url = asked.vendor, asked.base_url
+    for source, values in layers.items():
+        url = url or checked_url(values.get(vendor.url_variable), f"{vendor.url_variable} in {source}")
+    keyless = replace(asked, base_url=url)
+    for source, values in layers.items():
+        key, *tokens = (checked_secret(values.get(name), f"{name} in {source}") for name in vendor.key_variables)
+        if key or any(tokens):
+            return replace(keyless, api_key=key, auth_token=next(iter(tokens), None))
+    saved = _saved_connection()
+    fits = saved.vendor is vendor if url is None else bool(saved.secret) and saved.shares_server(keyless)
+    return replace(saved, provider=asked.provider, base_url=url or saved.base_url) if fits else keyless
 
 
 def save_connection(connection: Connection) -> None:
     with editing_json(_credentials_path(), private=True) as data:
         data.update(apiKey=connection.api_key, authToken=connection.auth_token, baseUrl=connection.base_url)
+        data.update(provider=connection.provider)
 
 
 def _credentials_path() -> Path:
@@ -78,34 +134,11 @@ def _credentials_path() -> Path:
 def _saved_connection() -> Connection:
     path = _credentials_path()
     data = read_json(path) or {}
-    for key in ("apiKey", "authToken", "baseUrl"):
+    for key in ("apiKey", "authToken", "baseUrl", "provider"):
         if not isinstance(data.get(key), str | None):
             raise UserError(f'{path}: "{key}" must be a string.')
     try:
-        return Connection(data.get("apiKey"), data.get("authToken"), data.get("baseUrl"))
+        provider = data.get("provider") or "anthropic"
+        return Connection(data.get("apiKey"), data.get("authToken"), data.get("baseUrl"), provider)
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
-
-
-def _checked_secret(text: str | None, name: str) -> str | None:
-    secret = (text or "").strip()
-    if re.search("[^!-~]", secret):
-        raise UserError(f"{name} holds a space, a line break or a character outside ASCII. Copy it again.")
-    return secret or None
-
-
-def _checked_url(text: str | None, name: str) -> str | None:
-    url = (text or "").strip()
-    if not url:
-        return None
-    try:
-        parts = urlsplit(url)
-        is_web = parts.scheme in ("http", "https") and bool((parts.hostname or "").encode("idna")) and parts.port != 0
-    except ValueError:
-        is_web = False
-    # The URL is not quoted back: it may hold a password, or be a key in the wrong field.
-    if not is_web or " " in url or not url.isprintable():
-        raise UserError(f"{name} must be a whole address, such as https://example.com or http://localhost:8080.")
-    if "@" in parts.netloc or "?" in url or "#" in url:
-        raise UserError(f"{name} must not hold a user name, a password, ? or #. Give the key separately.")
-    return url

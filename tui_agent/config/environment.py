@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,8 +16,12 @@ VARIABLES = (*SECRETS, "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "MODEL_ID")
 def take_environment() -> dict[str, str]:
     """Our variables that are not blank. The keys leave `os.environ`, so that no child process inherits them."""
     values = {name: os.environ.get(name, "").strip() for name in VARIABLES}
-    for name in SECRETS:
-        os.environ.pop(name, None)
+    return {name: value for name, value in values.items() if value and name not in SECRETS} | take_keys(SECRETS)
+
+
+def take_keys(names: Collection[str]) -> dict[str, str]:
+    """Removes these variables from `os.environ`, and returns those that are not blank."""
+    values = {name: os.environ.pop(name, "").strip() for name in names}
     return {name: value for name, value in values.items() if value}
 
 
@@ -26,7 +31,7 @@ class Dotenv:
     warnings: tuple[str, ...] = ()
 
 
-def read_dotenv(project_root: Path) -> Dotenv:
+def read_dotenv(project_root: Path, names: Collection[str] = VARIABLES) -> Dotenv:
     """Never raises: the file is the project's, and most hold nothing for us."""
     path = project_root / ".env"
     # A folder of this name is usually a virtual environment.
@@ -36,12 +41,12 @@ def read_dotenv(project_root: Path) -> Dotenv:
         text = read_text(path, errors="replace") or ""
     except UserError as error:
         return Dotenv({}, (f"{error} It was skipped.",))
-    if not any(name in text.upper() for name in VARIABLES):
+    if not any(name in text.upper() for name in names):
         return Dotenv({})
-    return _parse(path, text)
+    return _parse(path, text, names)
 
 
-def _parse(path: Path, text: str) -> Dotenv:
+def _parse(path: Path, text: str, names: Collection[str]) -> Dotenv:
     # `dotenv_values` would log bad lines over the screen.
     from dotenv.parser import parse_stream
     from dotenv.variables import parse_variables
@@ -50,9 +55,9 @@ def _parse(path: Path, text: str) -> Dotenv:
     values, warnings = {}, []
     for binding in parse_stream(io.StringIO(text)):
         name, source = binding.key or "", binding.original.string
-        if name in VARIABLES and binding.value is not None:
+        if name in names and binding.value is not None:
             values[name] = "".join(atom.resolve(scope) for atom in parse_variables(binding.value)).strip()
-        elif name.upper() in VARIABLES or (binding.error and any(ours in source for ours in VARIABLES)):
+        elif name.upper() in names or (binding.error and any(ours in source for ours in names)):
             line = binding.original.line + source.removesuffix(source.lstrip()).count("\n")
             warnings.append(f"{path}, line {line} was skipped. Write it as NAME=value, with the name in capitals.")
         scope[name] = binding.value

@@ -19,11 +19,11 @@ from tui_agent.engine.decisions import Decisions
 from tui_agent.engine.faults import explain
 from tui_agent.engine.host import AgentHost
 from tui_agent.engine.input import InputRouter
-from tui_agent.engine.onboarding import check_flags, connect, first_conversation, settle_trust
+from tui_agent.engine.models import ModelResolver
+from tui_agent.engine.onboarding import ask_to_connect, check_flags, connect, first_conversation, settle_trust
 from tui_agent.engine.setup import Setup
 from tui_agent.engine.wiring import build_features
 from tui_agent.features.undo import Undo
-from tui_agent.models.anthropic import AnthropicProvider
 from tui_agent.protocol import events, ops
 from tui_agent.store.conversations import Conversations
 from tui_agent.store.database import Store
@@ -42,13 +42,14 @@ class Engine:
         self._spawner = Spawner()
         self._decisions = Decisions(setup, emit)
         self._file_index = lru_cache(maxsize=2)(FileIndex)
+        self._models = ModelResolver(setup)
         self._services = Services(
             store,
             Spending(store),
             Windows(store),
             setup.gate,
             self._decisions,
-            AnthropicProvider(setup.connection),
+            self._models,
             patience or Patience(attended=not setup.options.headless),
             emit,
             max_budget_usd=setup.options.max_budget_usd,
@@ -62,7 +63,7 @@ class Engine:
         async with AsyncExitStack() as cleanup:
             cleanup.callback(self._store.close)
             cleanup.push_async_callback(self._spawner.close)
-            cleanup.push_async_callback(lambda: self._services.provider.close())
+            cleanup.push_async_callback(self._models.close)
             tasks = [asyncio.create_task(self._work()), asyncio.create_task(self._listen(inbound))]
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in tasks:
@@ -97,8 +98,7 @@ class Engine:
 
     def _assemble(self) -> None:
         setup, services = self._setup, self._services
-        services.provider = AnthropicProvider(setup.connection)
-        services.windows.server, services.windows.configured = setup.connection.url, setup.settings.context_window
+        self._models.usual = setup.connection
         surroundings = Surroundings(
             setup.project,
             setup.options,
@@ -114,7 +114,7 @@ class Engine:
         services.features = build_features(surroundings, undo)
         commands = [
             *ConversationCommands(self._conversations, self.host).table(),
-            *SettingsCommands(setup).table(),
+            *SettingsCommands(setup, self._models).table(),
             *RewindCommand(undo, self.host.is_busy).table(),
             *sharing_commands(),
         ]
@@ -132,14 +132,14 @@ class Engine:
             lead.transcript.flash(f"The store was damaged, so a new one was begun. The old one is {damaged}.", "error")
         for warning in setup.settings.warnings:
             lead.transcript.flash(warning, "warning")
-        if not setup.connection.is_set:
-            self._emit(events.ConnectNeeded(lead.model))
+        if lead.resolved_model.needs_login:
+            ask_to_connect(lead)
         if options.start == "pick":
             self._emit(events.DraftOffered(lead.id, options.prompt or ""))
             self._in_order.put_nowait(ops.Submit(lead.id, "/resume", typed=False))
         elif options.prompt:
             self._in_order.put_nowait(ops.Submit(lead.id, options.prompt, literal=options.prompt_is_literal))
-        self.host.detach(self._services.provider.warm_up(), holds_run=False)
+        self.host.detach(lead.resolved_model.provider.warm_up(), holds_run=False)
 
     async def _handle(self, op: ops.Op) -> None:
         # What was typed just behind /clear names an agent that has gone, and is meant for its successor.
@@ -163,7 +163,7 @@ class Engine:
             case ops.SaveTheme():
                 save_user_setting("theme", op.name)
             case ops.Connect():
-                self.host.detach(connect(op, self._setup, agent))
+                self.host.detach(connect(op, self._setup, self._models, agent))
             case ops.Decide() | ops.Quit():
                 pass
             case _:

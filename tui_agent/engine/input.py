@@ -8,8 +8,8 @@ from tui_agent.agent.agent import Agent, Services
 from tui_agent.agent.calls import run_for_user
 from tui_agent.agent.feature import Command
 from tui_agent.engine.host import AgentHost
-from tui_agent.engine.runner import DRAFT
 from tui_agent.engine.onboarding import ask_to_connect
+from tui_agent.engine.runner import DRAFT
 from tui_agent.engine.setup import Setup
 from tui_agent.features.shell import MAX_SECONDS
 from tui_agent.protocol.errors import UserError

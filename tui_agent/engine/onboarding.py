@@ -6,18 +6,18 @@ from collections.abc import Callable
 from tui_agent.agent.agent import Agent
 from tui_agent.config.connection import Connection, save_connection
 from tui_agent.config.options import Options
+from tui_agent.config.profiles import ModelProfile
 from tui_agent.config.saving import save_user_setting
 from tui_agent.engine.decisions import Decisions
 from tui_agent.engine.faults import explain
+from tui_agent.engine.models import ModelResolver
 from tui_agent.engine.setup import Setup
-from tui_agent.models.anthropic import AnthropicProvider
-from tui_agent.models.catalog import cost
 from tui_agent.models.provider import ModelError, Request
 from tui_agent.permissions.names import our_names
 from tui_agent.protocol.decisions import Choice
 from tui_agent.protocol.errors import UserError
-from tui_agent.protocol.events import ConnectTried, Event, Toast
-from tui_agent.protocol.messages import Message, Text, Usage
+from tui_agent.protocol.events import ConnectNeeded, ConnectTried, Event, Toast
+from tui_agent.protocol.messages import Message, Text
 from tui_agent.protocol.ops import Connect
 from tui_agent.store.conversations import Conversations
 
@@ -55,10 +55,17 @@ def first_conversation(options: Options, conversations: Conversations) -> str | 
 
 
 def check_flags(setup: Setup, lead: Agent) -> None:
-    options = setup.options
-    if options.headless and not setup.connection.is_set:
-        raise UserError("There is no API key. Set ANTHROPIC_API_KEY, or run tui-agent without -p to enter one.")
-    if options.max_budget_usd is not None and cost(lead.model, Usage()) is None:
+    options, model = setup.options, lead.resolved_model
+    if options.headless and model.needs_login:
+        variable = model.connection.vendor.key_variables[0]
+        raise UserError(f"There is no API key. Set {variable}, or run tui-agent without -p to enter one.")
+    if model.fault:
+        if options.headless:
+            raise UserError(model.fault)
+        lead.transcript.flash(model.fault, "warning")
+    if model.connection.profile and (options.base_url or options.provider):
+        lead.transcript.flash(f"--provider and --base-url do not apply to the profile {lead.model}.", "warning")
+    if options.max_budget_usd is not None and model.info.prices is None:
         raise UserError(f"--max-budget-usd cannot be kept: the price of {lead.model} is unknown. Use --max-turns.")
     known = {tool.name for feature in lead.services.features for tool in feature.tools(lead)}
     if unknown := [name for name in options.tools or () if not known.intersection(our_names(name))]:
@@ -67,22 +74,23 @@ def check_flags(setup: Setup, lead: Agent) -> None:
         )
 
 
-async def connect(op: Connect, setup: Setup, lead: Agent) -> None:
+def ask_to_connect(agent: Agent) -> None:
+    model = agent.resolved_model
+    agent.emit(ConnectNeeded(model.id, model.connection.base_url or "", model.connection.provider))
+
+
+async def connect(op: Connect, setup: Setup, models: ModelResolver, lead: Agent) -> None:
     """Saves a connection, and switches to it, only once the model has answered over it."""
-    model = op.model.strip() or lead.model
+    model = op.model.strip() or lead.resolved_model.id
     try:
-        connection = Connection(api_key=op.key, base_url=op.base_url)
+        connection = Connection(api_key=op.key, base_url=op.base_url, provider=op.provider)
         if not connection.is_set:
             raise UserError("Enter a key, or the URL of a server that needs none.")
-        provider = AnthropicProvider(connection)
         hello = Request(model, "Answer in one word.", (), [Message("user", (Text("Hello"),))], max_tokens=16)
-        try:
-            async with asyncio.timeout(CONNECT_SECONDS):
-                await provider.complete(hello, lambda delta: None)
-        finally:
-            await provider.close()
+        async with asyncio.timeout(CONNECT_SECONDS):
+            await models.on(connection, ModelProfile(model, model)).complete(hello, lambda delta: None)
         save_connection(connection)
-        if model != lead.model:
+        if model != setup.model or connection.vendor is not models.usual.vendor:
             save_user_setting("model", model)
         setup.reload()
     except TimeoutError:
@@ -91,8 +99,8 @@ async def connect(op: Connect, setup: Setup, lead: Agent) -> None:
         return lead.emit(ConnectTried(str(error) if isinstance(error, ModelError) else explain(error)))
     if setup.connection != connection:
         lead.transcript.flash("Saved. A flag, variable or .env will still win at the next launch.", "warning")
-    setup.connection, setup.model = connection, model
-    lead.services.provider = AnthropicProvider(connection)
-    lead.services.windows.server = connection.url
+    models.usual, setup.model = connection, model
+    lead.state.set("model", model)
     lead.report(model=model)
+    lead.report_usage()
     return lead.emit(ConnectTried(None))

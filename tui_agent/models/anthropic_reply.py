@@ -3,16 +3,15 @@
 The SDK's own accumulator hides a cut tool call, raises on a malformed one, and trips over servers that overlap blocks.
 """
 
-import json
-import re
-import uuid
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from tui_agent.models.anthropic_request import PROVIDER
 from tui_agent.models.provider import Completion, Delta, Failure, ModelError, Request, StopReason
-from tui_agent.protocol.messages import Message, Opaque, Part, Text, ToolCall, Usage
+from tui_agent.models.reply import Reply, whole_unicode
+from tui_agent.protocol.messages import Message, Opaque, Part, Text, Usage
 
 _DELTA_FIELDS = {
     "text_delta": "text",
@@ -27,7 +26,6 @@ _USAGE_FIELDS = {
     "cache_creation_input_tokens": "cache_write",
 }
 _CUT_SHORT: dict[str, StopReason] = {"max_tokens": "max_tokens", "model_context_window_exceeded": "context_full"}
-_LEGAL_ID = re.compile(r"[a-zA-Z0-9_-]+")
 
 
 @dataclass(slots=True)
@@ -37,13 +35,12 @@ class _Block:
     stopped: bool = False
 
     def joined(self, key: str) -> str:
-        return _valid_unicode(str(self.start.get(key) or "") + "".join(self.pieces[key]))
+        return whole_unicode(str(self.start.get(key) or "") + "".join(self.pieces[key]))
 
 
-class ReplyBuilder:
+class AnthropicReply(Reply):
     def __init__(self, request: Request) -> None:
-        self.finished = False
-        self._used_ids = {call.id for message in request.messages for call in message.calls}
+        super().__init__(request)
         self._blocks: dict[int, _Block] = {}
         self._usage: dict[str, int] = {}
         self._stop_reason = ""
@@ -57,16 +54,7 @@ class ReplyBuilder:
         chars = sum(len(piece) for block in self._blocks.values() for run in block.pieces.values() for piece in run)
         return Usage(**self._usage | {"output": chars // 4})
 
-    def add(self, event: Any) -> Delta | None:
-        """Take one event, and return what it adds for the screen."""
-        try:
-            return self._add(event)
-        except (KeyError, TypeError, AttributeError, ValueError) as error:
-            raise ModelError(Failure.STREAM, "The server sent an event that could not be read.") from error
-
-    def completion(self) -> Completion:
-        if not self.finished:
-            raise ModelError(Failure.STREAM, "The reply ended early.")
+    def _completion(self) -> Completion:
         if self._stop_reason == "schema_enforcement_failed":
             raise ModelError(Failure.STREAM, "The server rejected the model's reply.")
         usage = self.usage
@@ -79,7 +67,10 @@ class ReplyBuilder:
         # Some servers say end_turn although calls came, so go by what came.
         return Completion(message, cut_short or ("tool_use" if message.calls else "end_turn"), usage)
 
-    def _add(self, event: dict[str, Any]) -> Delta | None:
+    def _add(self, event: dict[str, Any]) -> Sequence[Delta]:
+        return [delta] if (delta := self._take(event)) else ()
+
+    def _take(self, event: dict[str, Any]) -> Delta | None:
         match event.get("type"):
             case "content_block_delta":
                 return self._grow(int(event["index"]), event["delta"])
@@ -115,7 +106,7 @@ class ReplyBuilder:
             raise TypeError(key)
         self._blocks[index].pieces[key].append(piece)
         if key in ("text", "thinking"):
-            return Delta(index, "text" if key == "text" else "thinking", _valid_unicode(piece))
+            return Delta(index, "text" if key == "text" else "thinking", whole_unicode(piece))
         return None
 
     def _count(self, usage: dict[str, Any]) -> None:
@@ -128,37 +119,10 @@ class ReplyBuilder:
                 text = block.joined("text")
                 return Text(text) if text.strip() else None
             case "tool_use":
-                return self._call(block, is_cut)
+                arguments = block.joined("partial_json").strip() or block.start.get("input") or {}
+                return self._call(block.joined("id"), block.joined("name"), arguments, is_cut)
             case "thinking":
                 payload = block.start | {key: block.joined(key) for key in ("thinking", "signature")}
                 return Opaque(PROVIDER, payload) if payload["signature"] and block.stopped else None
             case _:
                 return Opaque(PROVIDER, block.start) if block.stopped else None
-
-    def _call(self, block: _Block, is_cut: bool) -> ToolCall:
-        call_id = block.joined("id")
-        if not _LEGAL_ID.fullmatch(call_id) or call_id in self._used_ids:
-            call_id = f"toolu_{uuid.uuid4().hex}"
-        self._used_ids.add(call_id)
-        name = block.joined("name").strip() or "unnamed"
-        arguments = _arguments(block)
-        if is_cut or arguments is None:
-            return ToolCall(call_id, name, {}, "cut" if is_cut else "malformed")
-        return ToolCall(call_id, name, arguments)
-
-
-def _arguments(block: _Block) -> dict[str, Any] | None:
-    text = block.joined("partial_json").strip()
-    try:
-        # Not strict: small models leave line breaks and tabs unescaped in strings.
-        value = json.loads(text, strict=False) if text else block.start.get("input") or {}
-        # Python reads NaN and escaped lone surrogates, but neither could be sent back.
-        value = json.loads(_valid_unicode(json.dumps(value, ensure_ascii=False, allow_nan=False)))
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
-
-
-def _valid_unicode(text: str) -> str:
-    """Join surrogate pairs that arrived in two pieces, and replace lone ones."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,11 +1,9 @@
 """A request in the Messages API's format."""
 
-import json
 from typing import Any
 
-from tui_agent.models.catalog import describe
 from tui_agent.models.provider import Request
-from tui_agent.protocol.messages import Opaque, Part, Text, ToolCall, ToolResult
+from tui_agent.protocol.messages import Image, Opaque, Part, Text, ToolCall, ToolResult
 
 PROVIDER = "anthropic"
 
@@ -14,13 +12,8 @@ _THINKING_BUDGETS = {"low": 2_048, "medium": 8_192, "high": 16_384, "xhigh": 24_
 _LEAST_BUDGET = 1_024
 
 
-def encode_request(request: Request) -> bytes:
-    # "replace" cleans out lone surrogates, which the API refuses.
-    return json.dumps(_body(request), ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
-
-
-def _body(request: Request) -> dict[str, Any]:
-    most = describe(request.model).max_output
+def messages_body(request: Request) -> dict[str, Any]:
+    most = request.info.max_output
     max_tokens = min(request.max_tokens or most, most)
     body = {"model": request.model, "max_tokens": max_tokens, "stream": True, **_thinking(request, max_tokens)}
     if request.tools:
@@ -36,7 +29,7 @@ def _body(request: Request) -> dict[str, Any]:
 
 
 def _thinking(request: Request, max_tokens: int) -> dict[str, Any]:
-    style = describe(request.model).thinking
+    style = request.info.thinking
     if style == "budget":
         budget = min(_THINKING_BUDGETS[request.effort or "medium"], max_tokens // 2)
         return {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= _LEAST_BUDGET else {}
@@ -63,10 +56,13 @@ def _block(part: Part) -> dict[str, Any] | None:
     match part:
         case Text():
             return {"type": "text", "text": part.text}
+        case Image():
+            return {"type": "image", "source": {"type": "base64", "media_type": part.media_type, "data": part.data}}
         case ToolCall():
             return {"type": "tool_use", "id": part.id, "name": part.name, "input": part.input}
         case ToolResult():
-            result = {"type": "tool_result", "tool_use_id": part.call_id, "content": part.text}
+            content = [_block(each) for each in (Text(part.text), *part.images)] if part.images else part.text
+            result = {"type": "tool_result", "tool_use_id": part.call_id, "content": content}
             return {**result, "is_error": True} if part.is_error else result
         case Opaque():
             return part.payload if part.provider == PROVIDER else None

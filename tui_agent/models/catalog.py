@@ -1,24 +1,18 @@
 """What is known about each model: its limits, its price and how it thinks."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from tui_agent.config.profiles import Prices
 from tui_agent.config.settings_file import EFFORTS as EFFORTS
 from tui_agent.protocol.messages import Usage
 
 DEFAULT_MODEL = "claude-opus-5-6"
+DEFAULT_OPENAI_MODEL = "gpt-6.2-sol"
+OPENAI_MODELS = ("gpt-6.3-astra", DEFAULT_OPENAI_MODEL, "gpt-6.1-terra", "gpt-6-luna")
 
 _CACHE_WRITE_FACTOR = 1.25
-
-
-@dataclass(frozen=True, slots=True)
-class Prices:
-    """Dollars per million tokens."""
-
-    input: float
-    output: float
-    cache_read: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +22,17 @@ class ModelInfo:
     prices: Prices | None
     thinking: Literal["adaptive", "budget", "none"]
     """`adaptive` takes an effort, `budget` a number of tokens; with `none`, thinking is left to the server."""
+    takes_images: bool = True
+
+    def cost(self, usage: Usage) -> float | None:
+        """Dollars, or None when the price is unknown."""
+        if (prices := self.prices) is None:
+            return None
+        fresh = (usage.input + usage.cache_write * _CACHE_WRITE_FACTOR) * prices.input
+        return (fresh + usage.cache_read * prices.cache_read + usage.output * prices.output) / 1_000_000
+
+
+UNKNOWN_MODEL = ModelInfo(128_000, 8_192, None, "none", takes_images=False)
 
 
 KNOWN_MODELS: dict[str, ModelInfo] = {
@@ -41,6 +46,8 @@ KNOWN_MODELS: dict[str, ModelInfo] = {
 }
 
 _CLAUDE_VERSION = re.compile(r"claude-[a-z]+-(\d{1,2})(?:-(\d{1,2}))?")
+_GPT_VERSION = re.compile(r"gpt-(\d{1,2})(?:\.(\d{1,2}))?(?!\d)")
+_SEES = re.compile(r"claude|gpt-(4o|4\.|[5-9])|gemini|gemma-?[3-9]|llava|pixtral|vision|vl\b", re.I)
 
 
 def describe(model_id: str) -> ModelInfo:
@@ -51,13 +58,16 @@ def describe(model_id: str) -> ModelInfo:
     if claude := _CLAUDE_VERSION.fullmatch(undated):
         version = (int(claude[1]), int(claude[2] or 0))
         return ModelInfo(200_000, 32_000, None, "adaptive" if version >= (4, 6) else "budget")
-    return ModelInfo(128_000, 8_192, None, "none")
+    if _gpt_version(model_id) >= (5, 0):
+        return ModelInfo(272_000, 128_000, None, "adaptive")
+    return replace(UNKNOWN_MODEL, takes_images=bool(_SEES.search(model_id)))
 
 
-def cost(model_id: str, usage: Usage) -> float | None:
-    """Dollars, or None when the model's price is unknown."""
-    prices = describe(model_id).prices
-    if prices is None:
-        return None
-    fresh = (usage.input + usage.cache_write * _CACHE_WRITE_FACTOR) * prices.input
-    return (fresh + usage.cache_read * prices.cache_read + usage.output * prices.output) / 1_000_000
+def reasons_only_on_responses(model_id: str) -> bool:
+    """Chat Completions gives such a model tools or reasoning, but not both."""
+    return _gpt_version(model_id) >= (5, 6)
+
+
+def _gpt_version(model_id: str) -> tuple[int, int]:
+    gpt = _GPT_VERSION.match(model_id)
+    return (int(gpt[1]), int(gpt[2] or 0)) if gpt else (0, 0)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, Protocol
 
+from tui_agent.models.catalog import UNKNOWN_MODEL, ModelInfo
 from tui_agent.protocol.messages import Message, ToolSpec, Usage
 
 StopReason = Literal["end_turn", "tool_use", "max_tokens", "refusal", "context_full"]
@@ -23,6 +24,8 @@ class Request:
     """False keeps the tools in the cached prefix but forbids their use."""
     max_tokens: int | None = None
     """Lowers the model's usual limit on output."""
+    info: ModelInfo = UNKNOWN_MODEL
+    """`Model.complete` sets it, and puts the id in place of a profile's name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +57,8 @@ class Failure(Enum):
     TOO_LONG = auto()
     BOUND_THINKING = auto()
     """The server refuses the thinking blocks in the history."""
+    BAD_IMAGE = auto()
+    """The server refuses an image in the history."""
     FATAL = auto()
     """Trying again cannot help; the text names the fix."""
 

@@ -91,6 +91,8 @@ class Spent:
     usage: Usage
     cost: float | None
     seconds: float
+    window: int
+    max_output: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,6 +221,7 @@ class ConnectNeeded:
 
     model: str
     base_url: str = ""
+    provider: str = "anthropic"
 
 
 @dataclass(frozen=True, slots=True)

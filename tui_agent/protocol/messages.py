@@ -1,6 +1,6 @@
 """A conversation as the model sees it, in no provider's format. These are stored: only add fields, with defaults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 
@@ -10,6 +10,21 @@ class Text:
     by_user: bool = False
     """The user's own words, as opposed to the model's or a reminder of ours."""
     kind: Literal["text"] = "text"
+    phase: str = ""
+    """The Responses API's label on the model's text, which it wants back."""
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    """Already checked and scaled down."""
+
+    media_type: str
+    data: str
+    """Base64."""
+    width: int
+    height: int
+    name: str
+    kind: Literal["image"] = "image"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +52,10 @@ class ToolResult:
     text: str
     is_error: bool = False
     kind: Literal["tool_result"] = "tool_result"
+    images: tuple[Image, ...] = ()
 
 
-Part = Text | Opaque | ToolCall | ToolResult
+Part = Text | Image | Opaque | ToolCall | ToolResult
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +70,26 @@ class Message:
     @property
     def calls(self) -> list[ToolCall]:
         return [part for part in self.parts if isinstance(part, ToolCall)]
+
+    @property
+    def images(self) -> list[Image]:
+        """Those in results too."""
+        held = (part.images if isinstance(part, ToolResult) else (part,) for part in self.parts)
+        return [part for parts in held for part in parts if isinstance(part, Image)]
+
+    def without_images(self, why: str) -> "Message":
+        return replace(self, parts=tuple(without_images(part, why) for part in self.parts)) if self.images else self
+
+
+def without_images(part: Part, why: str) -> Part:
+    """A note stands in for each image."""
+
+    def note(image: Image) -> str:
+        return f"[The image {image.name} is not shown: {why}.]"
+
+    if isinstance(part, ToolResult) and part.images:
+        return replace(part, text="\n".join([part.text, *map(note, part.images)]), images=())
+    return Text(note(part)) if isinstance(part, Image) else part
 
 
 @dataclass(frozen=True, slots=True)

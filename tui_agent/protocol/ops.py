@@ -79,6 +79,7 @@ class Connect:
     key: str
     base_url: str
     model: str
+    provider: str = "anthropic"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,18 +1,18 @@
 """Commands that show or change the model, the cost, the mode and the rules."""
 
 import hashlib
+from urllib.parse import urlsplit
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.feature import Command
 from tui_agent.config.options import Options
 from tui_agent.config.saving import remove_rule
-from tui_agent.engine.onboarding import TRUST, trust_question
+from tui_agent.engine.models import ModelResolver
+from tui_agent.engine.onboarding import TRUST, ask_to_connect, trust_question
 from tui_agent.engine.setup import Setup
-from tui_agent.models.catalog import KNOWN_MODELS, cost, describe
 from tui_agent.protocol.errors import UserError
-from tui_agent.protocol.events import ConnectNeeded, Presented, Toast
+from tui_agent.protocol.events import Presented, Toast
 from tui_agent.protocol.menus import CommandInfo, Menu, MenuItem, Page
-from tui_agent.protocol.messages import Usage
 from tui_agent.protocol.rules import WrittenRule
 from tui_agent.protocol.status import Mode
 
@@ -25,12 +25,13 @@ def cycle_mode(agent: Agent, options: Options) -> None:
 
 
 class SettingsCommands:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, models: ModelResolver) -> None:
         self._setup = setup
+        self._models = models
 
     def table(self) -> list[Command]:
         return [
-            Command(CommandInfo("model", "Switch the model for this conversation", "[id]"), self.model),
+            Command(CommandInfo("model", "Switch the model for this conversation", "[name]"), self.model),
             Command(CommandInfo("cost", "Show tokens and dollars spent"), self.cost),
             Command(CommandInfo("permissions", "List, add and remove rules", "[allow RULE]"), self.permissions),
             Command(CommandInfo("login", "Enter another key or server"), self.login),
@@ -42,20 +43,26 @@ class SettingsCommands:
         ]
 
     async def model(self, agent: Agent, wanted: str) -> None:
+        self._setup.reload()
         if not wanted:
             items = tuple(
-                MenuItem(f"{model} (in use)" if model == agent.model else model, _facts(model), f"/model {model}")
-                for model in dict.fromkeys([agent.model, *KNOWN_MODELS])
+                MenuItem(
+                    f"{model} (in use)" if model == agent.model else model, _facts(agent, model), f"/model {model}"
+                )
+                for model in dict.fromkeys([agent.model, *self._models.names()])
             )
             return agent.emit(Presented(Menu("Model", items, "For any other model, type /model and its id.")))
         if len(wanted.split()) > 1:
             raise UserError("A model id has no spaces. /model alone lists the known ones.")
-        if agent.services.max_budget_usd is not None and cost(wanted, Usage()) is None:
+        model = self._models.resolve(wanted)
+        if model.fault:
+            raise UserError(model.fault)
+        if agent.services.max_budget_usd is not None and model.info.prices is None:
             raise UserError(f"The price of {wanted} is unknown, so --max-budget-usd could not be kept.")
         agent.state.set("model", wanted)
         agent.report(model=wanted)
         agent.report_usage()
-        return agent.transcript.notice(f"The model is now {wanted} ({_facts(wanted)}).")
+        return agent.transcript.notice(f"The model is now {wanted} ({_facts(agent, wanted)}).")
 
     async def cost(self, agent: Agent, arguments: str) -> None:
         spending, lines = agent.services.spending, []
@@ -101,7 +108,7 @@ class SettingsCommands:
             agent.transcript.flash(f"{setup.project.root} is trusted.{later}")
 
     async def login(self, agent: Agent, arguments: str) -> None:
-        agent.emit(ConnectNeeded(agent.model, self._setup.connection.base_url or ""))
+        ask_to_connect(agent)
 
 
 def _key(rule: WrittenRule) -> str:
@@ -113,7 +120,11 @@ def _dollars(amount: float | None) -> str:
     return "cost unknown" if amount is None else f"${amount:.4f}"
 
 
-def _facts(model: str) -> str:
-    read, written = (cost(model, usage) for usage in (Usage(input=1_000_000), Usage(output=1_000_000)))
-    price = "price unknown" if read is None else f"${read:.2f} in, ${written:.2f} out per MTok"
-    return f"{describe(model).window:,} tokens · {price}"
+def _facts(agent: Agent, name: str) -> str:
+    model = agent.services.models.resolve(name)
+    if model.fault:
+        return model.fault
+    prices, connection = model.info.prices, model.connection
+    price = f"${prices.input:.2f} in, ${prices.output:.2f} out per MTok" if prices else "price unknown"
+    where = [f"{model.id} at {urlsplit(connection.url).netloc}"] if connection.profile else []
+    return " · ".join([*where, f"{agent.services.windows.of(model):,} tokens", price])

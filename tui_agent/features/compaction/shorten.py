@@ -7,10 +7,11 @@ from typing import Any
 
 from tui_agent.features.compaction.archive import NOTE_TOKENS, Archive
 from tui_agent.features.compaction.sizes import Budget, last_reply, part_size, size, text_size
-from tui_agent.protocol.messages import Message, Part, Text, ToolCall, ToolResult
+from tui_agent.protocol.messages import Message, Part, Text, ToolCall, ToolResult, without_images
 
 SUMMARY_TAG = "<earlier-conversation>"
 CARRIED_TAG = "<carried-over>"
+_IMAGE_DROPPED = "it was dropped to save room; read it again if you need it"
 
 
 def tagged(tag: str, text: str) -> Message:
@@ -43,6 +44,7 @@ def with_pointers(messages: Sequence[Message], archive: Archive) -> list[Message
     """Moves results and the app's own notes, such as attached files, to the archive."""
 
     def moved(part: Part) -> Part:
+        part = without_images(part, _IMAGE_DROPPED)
         if isinstance(part, ToolResult) or (isinstance(part, Text) and not part.by_user):
             return replace(part, text=archive.pointer(part.text)) if text_size(part.text) > 2 * NOTE_TOKENS else part
         return part
@@ -76,6 +78,7 @@ def squeezed(messages: Sequence[Message], tokens: int, archive: Archive) -> list
             return part
         if isinstance(part, ToolCall):
             return replace(part, input={name: cut_value(value) for name, value in part.input.items()})
+        part = without_images(part, _IMAGE_DROPPED)
         return replace(part, text=archive.excerpt(part.text, share)) if isinstance(part, Text | ToolResult) else part
 
     return [_map(cut, message) for message in messages]

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.prompt import build_prompt
-from tui_agent.protocol.messages import Message, Opaque, Part, Text, ToolCall, ToolResult, ToolSpec
+from tui_agent.protocol.messages import Image, Message, Opaque, Part, Text, ToolCall, ToolResult, ToolSpec
 from tui_agent.store.history import Prompt
 
 BYTES_PER_TOKEN = 4
 FULL_AT = 0.8
 """The rest of the window is for the reply."""
 _PART_TOKENS = 12
+_PIXELS_PER_TOKEN = 750
 _DENSITY = "compaction.density"
 _MAX_DENSITY = 2.5
 
@@ -23,8 +24,12 @@ def text_size(text: str) -> int:
 
 def part_size(part: Part) -> int:
     match part:
-        case Text() | ToolResult():
+        case Text():
             return _PART_TOKENS + text_size(part.text)
+        case ToolResult():
+            return _PART_TOKENS + text_size(part.text) + sum(map(part_size, part.images))
+        case Image():
+            return _PART_TOKENS + part.width * part.height // _PIXELS_PER_TOKEN
         case ToolCall():
             return 2 * _PART_TOKENS + text_size(json.dumps(part.input, ensure_ascii=False))
         case Opaque():

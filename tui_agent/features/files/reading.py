@@ -1,12 +1,14 @@
-"""One page of a file, found in a single pass and in flat memory."""
+"""One page of a file, found in a single pass and in flat memory, or the image that it holds."""
 
 import codecs
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from tui_agent.agent.images import MAX_IMAGE_BYTES, looks_like_image, prepare_image
 from tui_agent.agent.tool import MAX_OUTPUT_CHARS, ToolError
-from tui_agent.features.files.disk import explaining, open_text
+from tui_agent.features.files.disk import explaining, fingerprint, open_text
+from tui_agent.protocol.messages import Image
 from tui_agent.workspace.text import counted
 
 MAX_READ_BYTES = 512_000_000
@@ -21,6 +23,22 @@ class Page:
     summary: str
     fingerprint: str
     """Of the whole file."""
+
+
+def read_image(path: Path, name: str, is_wanted: bool) -> tuple[Image, str] | None:
+    """The image and the file's fingerprint, or None if its content is no image, whatever its name."""
+    with explaining("read", name):
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            start = file.read(16)
+            if not looks_like_image(start):
+                return None
+            if not is_wanted:
+                fix = 'If it does, the user can set "images": true in its profile.'
+                raise ToolError(f"{name} is an image, and this model is not known to take images. {fix}")
+            data = start + file.read(MAX_IMAGE_BYTES)
+    return prepare_image(data, name), fingerprint(data)
 
 
 def read_page(path: Path, name: str, offset: int = 1, limit: int = DEFAULT_LINES) -> Page:

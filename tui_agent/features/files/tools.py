@@ -15,7 +15,7 @@ from tui_agent.agent.tool import AnyTool, Arguments, Running, Tool, ToolOutput
 from tui_agent.features.files import search
 from tui_agent.features.files.changes import Change
 from tui_agent.features.files.disk import missing
-from tui_agent.features.files.reading import DEFAULT_LINES, read_page
+from tui_agent.features.files.reading import DEFAULT_LINES, read_image, read_page
 from tui_agent.features.files.splice import replaced, rewritten
 from tui_agent.protocol.access import Access, Edits, Reads
 
@@ -76,7 +76,7 @@ def _real_path(path: str, agent: Agent) -> Path:
 
 class ReadFile(Tool[ReadArguments]):
     name = "read_file"
-    description = "Read a text file, a page of lines at a time. Relative paths start at the workspace root."
+    description = "Read an image, or a text file a page at a time. Relative paths start at the workspace root."
     arguments = ReadArguments
 
     def subject(self, args: ReadArguments, agent: Agent) -> str:
@@ -89,8 +89,13 @@ class ReadFile(Tool[ReadArguments]):
         return True
 
     async def run(self, args: ReadArguments, call: Running) -> ToolOutput:
-        path = _real_path(args.path, call.agent)
-        page = await asyncio.to_thread(read_page, path, self.subject(args, call.agent), args.offset or 1, args.limit)
+        path, name = _real_path(args.path, call.agent), self.subject(args, call.agent)
+        if found := await asyncio.to_thread(read_image, path, name, call.agent.resolved_model.info.takes_images):
+            image, fingerprint = found
+            call.agent.state.set(f"{_SEEN}{path}", fingerprint)
+            size = f"{image.width}×{image.height}"
+            return ToolOutput(f"{name} is an image, shown at {size}.", f"image, {size}", images=(image,))
+        page = await asyncio.to_thread(read_page, path, name, args.offset or 1, args.limit)
         call.agent.state.set(f"{_SEEN}{path}", page.fingerprint)
         return ToolOutput(page.text, page.summary)
 

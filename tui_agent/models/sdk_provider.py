@@ -1,4 +1,4 @@
-"""The provider for the Messages API. Importing this module does not import the SDK."""
+"""The provider for any connection. Importing this module imports no SDK."""
 
 import asyncio
 import os
@@ -8,25 +8,27 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from tui_agent.config.address import is_local
 from tui_agent.config.connection import Connection
-from tui_agent.models.anthropic_reply import ReplyBuilder
 from tui_agent.models.provider import Completion, Delta, Failure, ModelError, Request
 from tui_agent.protocol.messages import Usage
 
 if TYPE_CHECKING:
-    from tui_agent.models.anthropic_client import AnthropicClient
+    from tui_agent.models.client import Client
 
 STALL_SECONDS = 120.0
+LOCAL_STALL_SECONDS = 900.0
+"""A local server is silent while it loads its model and reads the prompt."""
 
-# No argument overrides these. The first would go to any server, and the second logs over the screen.
-_SDK_VARIABLES = ("ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_LOG")
+# No argument overrides these. The headers would go to any server, and the logs over the screen.
+_SDK_VARIABLES = ("ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_LOG", "OPENAI_CUSTOM_HEADERS", "OPENAI_LOG")
 
 
-class AnthropicProvider:
-    def __init__(self, connection: Connection, *, stall_seconds: float = STALL_SECONDS) -> None:
+class SdkProvider:
+    def __init__(self, connection: Connection, *, stall_seconds: float | None = None) -> None:
         self._connection = connection
-        self._stall_seconds = stall_seconds
-        self._loading: Future[AnthropicClient] | None = None
+        self._stall_seconds = stall_seconds or (LOCAL_STALL_SECONDS if is_local(connection.url) else STALL_SECONDS)
+        self._loading: Future[Client] | None = None
         for name in _SDK_VARIABLES:
             os.environ.pop(name, None)
 
@@ -34,9 +36,10 @@ class AnthropicProvider:
         self, request: Request, on_delta: Callable[[Delta], None], on_usage: Callable[[Usage], None] | None = None
     ) -> Completion:
         if not self._connection.is_set:
-            raise ModelError(Failure.FATAL, "There is no API key. Enter one with /login, or set ANTHROPIC_API_KEY.")
+            variable = self._connection.vendor.key_variables[0]
+            raise ModelError(Failure.FATAL, f"There is no API key. Enter one with /login, or set {variable}.")
         client = await self._client()
-        reply = ReplyBuilder(request)
+        reply = client.new_reply(request)
         try:
             return await client.complete(request, reply, on_delta)
         finally:
@@ -54,7 +57,7 @@ class AnthropicProvider:
         if loading and loading.done() and not loading.exception():
             await loading.result().close()
 
-    async def _client(self) -> "AnthropicClient":
+    async def _client(self) -> "Client":
         if self._loading is None:
             self._loading = Future()
             # A running future cannot be cancelled, so one caller's Esc does not fail the others.
@@ -63,11 +66,18 @@ class AnthropicProvider:
             threading.Thread(target=self._load, args=(self._loading,), name="load-sdk", daemon=True).start()
         return await asyncio.wrap_future(self._loading)
 
-    def _load(self, loading: "Future[AnthropicClient]") -> None:
+    def _load(self, loading: "Future[Client]") -> None:
         try:
-            from tui_agent.models.anthropic_client import AnthropicClient
-
-            loading.set_result(AnthropicClient(self._connection, self._stall_seconds))
+            loading.set_result(self._new_client())
         except Exception as error:
             fix = "Check the server's URL, and any proxy or certificate variables."
             loading.set_exception(ModelError(Failure.FATAL, f"The API client could not start: {error}. {fix}"))
+
+    def _new_client(self) -> "Client":
+        if self._connection.provider == "anthropic":
+            from tui_agent.models.anthropic_client import AnthropicClient
+
+            return AnthropicClient(self._connection, self._stall_seconds)
+        from tui_agent.models.openai_client import OpenAIClient
+
+        return OpenAIClient(self._connection, self._stall_seconds)

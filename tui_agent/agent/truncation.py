@@ -1,0 +1,47 @@
+"""Notices a local server that drops what does not fit its window. Ollama does, and only its usage shows it."""
+
+import json
+
+from tui_agent.agent.agent import Agent
+from tui_agent.config.address import is_local
+from tui_agent.models.model import Model
+from tui_agent.models.provider import Request
+from tui_agent.protocol.messages import Text, ToolCall, ToolResult, Usage
+
+_CHARS_PER_TOKEN = 4
+_SMALLEST_WINDOW = 1024
+_CLEAR_GROWTH = 300
+_LAST, _WARNED = "truncation.last", "truncation.warned"
+
+
+def warn_of_truncation(agent: Agent, model: Model, request: Request, usage: Usage) -> None:
+    """Once for each model in a conversation."""
+    read = usage.total - usage.output
+    if read < _SMALLEST_WINDOW or not is_local(model.connection.url) or agent.state.get(_WARNED) == agent.model:
+        return
+    sent = _estimate(request)
+    last_model, last_sent, last_read = agent.state.get(_LAST, ("", 0, 0))
+    agent.state.set(_LAST, (agent.model, sent, read))
+    # The estimate is rough, so a small shortfall counts only with a second sign.
+    stopped_growing = last_model == agent.model and sent >= last_sent + _CLEAR_GROWTH and read <= last_read
+    is_at_usual_window = (1 << (read - 1).bit_length()) - read <= 8
+    if read < sent * 0.6 or (read < sent and (stopped_growing or is_at_usual_window)):
+        agent.state.set(_WARNED, agent.model)
+        agent.transcript.notice(
+            f"The server read only {read:,} of about {sent:,} tokens, so its window seems too small and the rest "
+            "was dropped. Give it more (for Ollama, set OLLAMA_CONTEXT_LENGTH) and pass that figure as "
+            "--context-window, or shorten the prompt with --tools.",
+            "warning",
+        )
+
+
+def _estimate(request: Request) -> int:
+    """On the low side: thinking and images are left out, and so is indentation, which takes few tokens."""
+    texts = [request.system, *(f"{tool.name} {tool.description} {json.dumps(tool.schema)}" for tool in request.tools)]
+    for message in request.messages:
+        for part in message.parts:
+            if isinstance(part, Text | ToolResult):
+                texts.append(part.text)
+            elif isinstance(part, ToolCall):
+                texts += map(str, part.input.values())
+    return sum(len(text) - 4 * text.count("    ") for text in texts) // _CHARS_PER_TOKEN

@@ -1,0 +1,67 @@
+"""One streamed call through an SDK. Slow to import: `SdkProvider` loads it on a thread."""
+
+import asyncio
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import httpx2
+
+from tui_agent.config.connection import Connection
+from tui_agent.models.failures import answered, not_the_api, unanswered
+from tui_agent.models.provider import Completion, Delta, Request
+from tui_agent.models.reply import ErrorAnswer, Reply
+
+# By default a connection is dropped after five idle seconds, which is less than many tools take.
+LIMITS = httpx2.Limits(keepalive_expiry=60)
+_CONNECT_SECONDS = 10
+_WIRE_ERRORS = (ErrorAnswer, httpx2.HTTPError, OSError, json.JSONDecodeError, UnicodeDecodeError)
+
+
+def encoded(body: dict[str, Any]) -> bytes:
+    # "replace" cleans out lone surrogates, which the APIs refuse.
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+class Client(ABC):
+    sdk_error: ClassVar[type[Exception]]
+
+    def __init__(self, connection: Connection, stall_seconds: float) -> None:
+        self._connection = connection
+        self._timeout = httpx2.Timeout(stall_seconds, connect=_CONNECT_SECONDS)
+
+    @abstractmethod
+    def new_reply(self, request: Request) -> Reply: ...
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    async def _open(self, request: Request) -> Any:
+        """The SDK's stream of raw events. Its typed methods would walk the whole history, and model every event."""
+
+    @abstractmethod
+    def _answer_in(self, error: Exception) -> ErrorAnswer | None:
+        """What the server said, if the SDK's error comes from an answer."""
+
+    async def complete(self, request: Request, reply: Reply, on_delta: Callable[[Delta], None]) -> Completion:
+        try:
+            stream = await self._open(request)
+            async with stream, asyncio.timeout(None) as deadline:
+                async for event in stream:
+                    for delta in reply.add(event):
+                        on_delta(delta)
+                    # Reading on to the body's end frees the connection for reuse, but is not worth a long wait.
+                    if reply.finished and deadline.when() is None:
+                        deadline.reschedule(asyncio.get_running_loop().time() + reply.linger_seconds)
+            for delta in reply.end():
+                on_delta(delta)
+            if not reply.finished and "event-stream" not in stream.response.headers.get("content-type", ""):
+                raise not_the_api(self._connection)
+        except (self.sdk_error, *_WIRE_ERRORS) as error:
+            if not reply.finished:
+                answer = error if isinstance(error, ErrorAnswer) else self._answer_in(error)
+                connection = self._connection
+                raise (answered(answer, connection, request) if answer else unanswered(error, connection)) from error
+        return reply.completion()
