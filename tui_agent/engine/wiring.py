@@ -11,6 +11,7 @@ from tui_agent.features.instructions import Instructions
 from tui_agent.features.jobs import Jobs
 from tui_agent.features.memory import Memory
 from tui_agent.features.mentions import Mentions
+from tui_agent.features.sandbox import Sandboxing
 from tui_agent.features.shell import Shell
 from tui_agent.features.situation import Situation
 from tui_agent.features.skills import Skills
@@ -21,6 +22,8 @@ from tui_agent.features.undo import Undo
 
 
 def build_features(surroundings: Surroundings, undo: Undo) -> list[Feature]:
+    # It gives the spawner its sandbox, so it is made before whatever runs commands.
+    sandboxing = Sandboxing(surroundings)
     jobs = Jobs(surroundings)
     return [
         # First, so that the features below say again, in the same round, what a compaction dropped.
@@ -38,6 +41,7 @@ def build_features(surroundings: Surroundings, undo: Undo) -> list[Feature]:
         Subagents(surroundings),
         Tasks(surroundings),
         jobs,
+        sandboxing,
         Cron(surroundings),
         Mentions(),
         Situation(),

@@ -36,6 +36,16 @@ class BashArguments(Arguments):
     timeout: float | None = Field(None, gt=0, le=MAX_SECONDS, description="Seconds until it is stopped")
 
 
+class SandboxedArguments(BashArguments):
+    outside_sandbox: bool = Field(
+        False, strict=True, description="Only after the sandbox blocked it; the user is asked"
+    )
+
+
+def _is_outside(args: BashArguments) -> bool:
+    return isinstance(args, SandboxedArguments) and args.outside_sandbox
+
+
 class Bash(Tool[BashArguments]):
     name = "bash"
     description = (
@@ -43,15 +53,15 @@ class Bash(Tool[BashArguments]):
         f"With no timeout it becomes a background job after {DEFAULT_SECONDS} s. "
         "Prefer the file tools for reading, editing and searching."
     )
-    arguments = BashArguments
 
     def __init__(self, spawner: Spawner, jobs: Background) -> None:
         self._spawner = spawner
         self._jobs = jobs
+        self.arguments = SandboxedArguments if spawner.sandbox else BashArguments
         self._waiting: dict[asyncio.Future[None], Agent] = {}
 
     def subject(self, args: BashArguments, agent: Agent) -> str:
-        return args.command
+        return f"[outside the sandbox] {args.command}" if _is_outside(args) else args.command
 
     def access(self, args: BashArguments, agent: Agent) -> Access:
         return Runs(args.command)
@@ -70,7 +80,9 @@ class Bash(Tool[BashArguments]):
         workspace = call.agent.workspace
         start, log = workspace.cwd, workspace.output_dir / f"{call.id}.log"
         try:
-            child = start_bash(self._spawner, workspace, args.command, log, call.show_output)
+            child = start_bash(
+                self._spawner, workspace, args.command, log, call.show_output, confined=not _is_outside(args)
+            )
         except NotStarted as error:
             raise ToolError(str(error)) from error
         finishing = asyncio.create_task(child.wait())

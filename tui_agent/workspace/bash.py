@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from tui_agent.protocol.errors import UserError
 from tui_agent.workspace.spawner import Child, Finished, Spawner
 from tui_agent.workspace.workspace import Workspace
 
@@ -28,7 +29,13 @@ class NotStarted(Exception):
 
 
 def start_bash(
-    spawner: Spawner, workspace: Workspace, command: str, log: Path, show: Callable[[str], None] | None = None
+    spawner: Spawner,
+    workspace: Workspace,
+    command: str,
+    log: Path,
+    show: Callable[[str], None] | None = None,
+    *,
+    confined: bool = True,
 ) -> Child:
     """It has no deadline: the caller stops it."""
     if "\0" in command:
@@ -48,8 +55,9 @@ def start_bash(
             stdin=command.encode(errors="replace") + b"\0",
             split_errors=True,
             follows_leftovers=True,
+            confine_to=workspace.root if confined else None,
         )
-    except OSError as error:
+    except (OSError, UserError) as error:
         raise NotStarted(f"bash could not start: {error}") from error
 
 

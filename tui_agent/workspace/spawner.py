@@ -14,6 +14,7 @@ from pathlib import Path
 from tui_agent.workspace import watchdog
 from tui_agent.workspace.leftovers import Leftovers
 from tui_agent.workspace.output import Capture, LiveOutput, Pipe
+from tui_agent.workspace.sandbox import Sandbox
 
 _UNATTENDED = {
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
@@ -101,6 +102,7 @@ class Child:
     async def close(self) -> None:
         await self.wait()
         self._let_go()
+        await self.released
 
     def _let_go(self) -> None:
         for pipe in self._pipes:
@@ -175,6 +177,7 @@ class Spawner:
         self._numbers = itertools.count(1)
         self._children: set[Child] = set()
         self._watchdog: subprocess.Popen[bytes] | None = None
+        self.sandbox: Sandbox | None = None
 
     def start(
         self,
@@ -188,13 +191,22 @@ class Spawner:
         stdin: bytes | None = None,
         split_errors: bool = False,
         follows_leftovers: bool = False,
+        confine_to: Path | None = None,
     ) -> Child:
-        """`env` adds to the app's environment, and `on_output` gets plain text. Raises `OSError` if it cannot start."""
+        """`env` adds to the app's environment, and `on_output` gets plain text. Raises `OSError` if it cannot start.
+
+        With the sandbox on, `confine_to` is the one folder that it may write to; without that it runs unconfined.
+        """
         register = self._watchdog_input()
         number = str(next(self._numbers))
         mark = (self._tag, number)
         leftovers = Leftovers(mark) if follows_leftovers else None
         with ExitStack() as theirs, ExitStack() as ours:
+            inherited: Mapping[str, str] = os.environ
+            held = ours.enter_context(ExitStack())
+            if self.sandbox and confine_to:
+                argv = [*self.sandbox.wrapper(confine_to, cwd, held), *argv]
+                inherited = self.sandbox.environment(inherited)
             pipes = []
             for _ in range(2 if split_errors else 1):
                 pipes.append(pipe := os.pipe())
@@ -203,7 +215,7 @@ class Spawner:
             process = subprocess.Popen(
                 argv,
                 cwd=cwd,
-                env={**os.environ, **_UNATTENDED, "PWD": str(cwd), **(env or {}), self._tag: number},
+                env={**inherited, **_UNATTENDED, "PWD": str(cwd), **(env or {}), self._tag: number},
                 stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
                 stdout=pipes[0][1],
                 stderr=pipes[-1][1],
@@ -218,6 +230,7 @@ class Spawner:
         child = Child(process, [reader for reader, _ in pipes], mark, timeout, log, on_output, leftovers)
         self._children.add(child)
         child.released.add_done_callback(lambda _: self._children.discard(child))
+        child.released.add_done_callback(lambda _: held.close())
         return child
 
     async def run(
@@ -251,10 +264,15 @@ class Spawner:
 
     async def close(self) -> None:
         """End every process, including those that finished commands left behind."""
-        if self._watchdog is None:
-            return
+        if self._watchdog is not None:
+            await self._end_all()
+        if self.sandbox:
+            await asyncio.to_thread(self.sandbox.close)
+
+    async def _end_all(self) -> None:
         self._watchdog_input()
         process, self._watchdog = self._watchdog, None
+        assert process
         await asyncio.to_thread(process.communicate)
         if self._children:
             # The wait is bounded because a process of another user, as under sudo, cannot be signalled.

@@ -53,6 +53,7 @@ class Supervisor:
     def __init__(self, surroundings: Surroundings) -> None:
         self._store = surroundings.store
         self._host = surroundings.host
+        self._spawner = surroundings.spawner
         self.records = Records(surroundings.store)
         self.live: dict[int, Job] = {}
         self.on_output: Callable[[], None] = lambda: None
@@ -131,6 +132,8 @@ class Supervisor:
         transcript = owner.transcript if owner else Transcript(self._store, record.owner, lambda event: None)
         output = read_end(record.log, self.size_of(record), NOTICE_BYTES).rstrip() or "(no output)"
         output = output.replace("</job-ended", "<\\/job-ended")
+        if self._spawner.sandbox and (note := self._spawner.sandbox.explain(output)):
+            output += f"\n{note}"
         inbox.post(f"{_opening(record)}\n{record.headline}\n{output}\n</job-ended>", wakes=wakes)
         transcript.notice(record.headline, "info" if record.state == "completed" else "warning")
 

@@ -1,0 +1,112 @@
+"""Turns the sandbox on, and lets the commands that it confines run without asking."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tui_agent.agent.agent import Agent
+from tui_agent.agent.feature import Feature, OpenSource, Proposal, Section
+from tui_agent.agent.surroundings import Surroundings
+from tui_agent.agent.tool import ToolOutput
+from tui_agent.config.files import read_json
+from tui_agent.config.folders import config_dir, local_settings_path, state_dir
+from tui_agent.config.options import Options
+from tui_agent.config.settings import Settings, SettingsFile
+from tui_agent.permissions.places import is_secret
+from tui_agent.permissions.shell.walker import effects_of
+from tui_agent.protocol.errors import UserError
+from tui_agent.workspace.project import Project
+from tui_agent.workspace.sandbox import Sandbox
+
+_CONFINED_TOOLS = ("bash", "background_run")
+_REPORTING_TOOLS = ("bash", "check_background", "stop_background")
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    enabled: bool
+    network: bool
+    spares_questions: bool
+    """Not when only an untrusted project asked for the sandbox: fewer questions is no tightening."""
+
+
+def read_policy(options: Options, project: Project, settings: Settings) -> Policy:
+    local = local_settings_path(project.root)
+    obeyed = {file.path.resolve() for file in settings.files}
+    paths = [path for path in (local, local.with_name("settings.json")) if path.resolve() not in obeyed]
+    untrusted = [_setting_in(SettingsFile(path, read_json(path) or {}, is_project=True)) for path in paths]
+    wanted = {key: value for file in reversed(settings.files) for key, value in _setting_in(file).items()}
+    chosen = options.sandbox or wanted.get("enabled", False)
+    enabled = chosen or any(each.get("enabled") for each in untrusted)
+    network = wanted.get("network", False) and all(each.get("network", True) for each in untrusted)
+    return Policy(enabled, network, chosen)
+
+
+def open_sandbox(policy: Policy, project: Project, project_state: Path) -> Sandbox | None:
+    """For `Spawner.sandbox`. Raises `UserError` if one is wanted and cannot be had."""
+    if not policy.enabled:
+        return None
+    readable = [config_dir() / "skills", Path.home() / ".claude" / "skills", project_state / "output"]
+    sandbox = Sandbox(network=policy.network, private=[config_dir(), state_dir()], readable=readable)
+    try:
+        sandbox.check_root(project.checkout)
+    except UserError:
+        sandbox.close()
+        raise
+    return sandbox
+
+
+def _setting_in(file: SettingsFile) -> dict[str, bool]:
+    value = file.data.get("sandbox")
+    setting = value if isinstance(value, dict) else {"enabled": value}
+    if not all(key in ("enabled", "network") and isinstance(each, bool | None) for key, each in setting.items()):
+        raise UserError(f'{file.path}: "sandbox" must be true, false or like {{"enabled": true, "network": false}}.')
+    return {key: each for key, each in setting.items() if each is not None}
+
+
+class Sandboxing(Feature):
+    """It must come after the features that rewrite a call or advise on it."""
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._policy = read_policy(surroundings.options, surroundings.project, surroundings.settings())
+        self._sandbox = open_sandbox(self._policy, surroundings.project, surroundings.state_dir)
+        surroundings.spawner.sandbox = self._sandbox
+
+    def prompt_section(self, agent: Agent) -> Section | None:
+        if not self._sandbox:
+            return None
+        text = (
+            "Commands can write only to the workspace and a private /tmp. .git is read-only, so git cannot add, commit "
+            "or switch. Keys and .env files read as empty."
+        )
+        offline = " There is no network, and a server can be reached only from the command that started it."
+        return Section("Sandbox", text if self._sandbox.network else text + offline)
+
+    async def on_open(self, agent: Agent, source: OpenSource) -> None:
+        if self._sandbox and (links := self._sandbox.unguarded(agent.workspace.root)):
+            warning = f"The sandbox cannot keep a link from being replaced ({', '.join(links)}), so commands still ask."
+            agent.transcript.flash(warning, "warning")
+
+    async def before_tool(self, agent: Agent, proposal: Proposal) -> None:
+        if not self._sandbox or proposal.tool not in _CONFINED_TOOLS:
+            return
+        if proposal.input.get("outside_sandbox"):
+            proposal.advice, proposal.reason = "ask", "This would run outside the sandbox."
+        elif (
+            proposal.advice is None
+            and self._policy.spares_questions
+            and agent.mode != "plan"
+            and not self._sandbox.unguarded(agent.workspace.root)
+            and not _names_a_secret(str(proposal.input.get("command")), agent.workspace.cwd)
+        ):
+            proposal.advice = "allow"
+
+    async def after_tool(self, agent: Agent, proposal: Proposal, output: ToolOutput) -> ToolOutput:
+        is_confined = proposal.tool in _REPORTING_TOOLS and not proposal.input.get("outside_sandbox")
+        if self._sandbox and is_confined and (note := self._sandbox.explain(output.text)):
+            return replace(output, text=f"{output.text}\n{note}")
+        return output
+
+
+def _names_a_secret(command: str, cwd: Path) -> bool:
+    """The sandbox hides the usual places, but a key can lie anywhere."""
+    return any(touch.path and is_secret(touch.path) for touch in effects_of(command, str(cwd)).touches)
