@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from tui_agent.config.files import editing_json, read_text
 from tui_agent.config.folders import local_settings_path, user_settings_path
 from tui_agent.config.settings_file import SHARED_KEYS, check_settings
-from tui_agent.config.trust import change_own_rules, is_trusted
+from tui_agent.config.trust import add_own_lane_settings, change_own_rules, is_trusted
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.rules import WrittenRule
 
@@ -18,9 +19,7 @@ def save_allow_rules(project_root: Path, rules: Iterable[str]) -> tuple[WrittenR
     texts = list(dict.fromkeys(rule.strip() for rule in rules if rule.strip()))
     if not texts:
         return ()
-    # A cloned link must not turn a rule for this project into a write somewhere else.
-    if not Path(os.path.realpath(path)).is_relative_to(project_root.resolve()) and not is_trusted(project_root):
-        raise UserError(f"Cannot save {path}: it links outside this folder, which is not trusted.")
+    _expect_inside(path, project_root)
     with editing_json(path) as data:
         check_settings(path, data)
         permissions = data["permissions"] = data.get("permissions") or {}
@@ -29,6 +28,23 @@ def save_allow_rules(project_root: Path, rules: Iterable[str]) -> tuple[WrittenR
         _hide_from_git(path)
         change_own_rules(project_root, add=texts)
     return tuple(WrittenRule("allow", text, project_root, path) for text in texts)
+
+
+def save_lane_settings(project_root: Path, chosen: dict[str, Any]) -> None:
+    path = local_settings_path(project_root)
+    _expect_inside(path, project_root)
+    with editing_json(path) as data:
+        check_settings(path, data)
+        data["lanes"] = (data.get("lanes") or {}) | chosen
+        check_settings(path, data)
+        _hide_from_git(path)
+        add_own_lane_settings(project_root, chosen)
+
+
+def _expect_inside(path: Path, project_root: Path) -> None:
+    """A cloned link must not turn a setting for this project into a write somewhere else."""
+    if not Path(os.path.realpath(path)).is_relative_to(project_root.resolve()) and not is_trusted(project_root):
+        raise UserError(f"Cannot save {path}: it links outside this folder, which is not trusted.")
 
 
 def remove_rule(rule: WrittenRule) -> None:

@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from tui_agent.config.environment import read_dotenv
 from tui_agent.config.files import read_json
 from tui_agent.config.folders import local_settings_path, user_settings_path
+from tui_agent.config.mcp_file import read_mcp_file
 from tui_agent.config.options import Options
 from tui_agent.config.profiles import ModelProfile, read_profiles
 from tui_agent.config.settings_file import ACTIONS, SHARED_KEYS, check_settings, lane_settings_needing_trust, stray_keys
 from tui_agent.config.settings_file import SettingsFile as SettingsFile
-from tui_agent.config.trust import own_rules
+from tui_agent.config.trust import own_lane_settings, own_rules
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.rules import WrittenRule
 from tui_agent.protocol.status import Mode
@@ -56,6 +57,10 @@ class Settings:
     """Highest precedence first. An untrusted project's are left out."""
     hooks_file: SettingsFile | None = None
     """A trusted project's `.hooks.json`."""
+    mcp_file: SettingsFile | None = None
+    """A trusted project's `.mcp.json`."""
+    own_lanes: dict[str, Any] = field(default_factory=dict)
+    """The lane settings that the user chose in the app, which hold without trust."""
     withheld: tuple[str, ...] = ()
     """What the folder holds that needs trust, whether or not it has it."""
     warnings: tuple[str, ...] = ()
@@ -70,7 +75,7 @@ def load_settings(options: Options, project_root: Path, trusted: bool) -> Settin
     user_mode: Mode = user_modes[0] if user_modes else "auto"
     own = {local_settings_path(project_root): own_rules(project_root)}
 
-    rules, modes, withheld = [], [], []
+    rules, modes, withheld, own_lanes = [], [], [], {}
     for file in files:
         obeyed = trusted or not file.is_project
         saved = own.get(file.path, frozenset())
@@ -83,10 +88,17 @@ def load_settings(options: Options, project_root: Path, trusted: bool) -> Settin
         ]
         if (mode := _mode(file)) and (obeyed or mode in _AS_TIGHT_AS[user_mode]):
             modes.append(mode)
+        if file.lanes and file.path in own:
+            chosen = own_lane_settings(project_root).items()
+            own_lanes = {key: value for key, value in chosen if file.lanes.get(key) == value}
+            file = replace(file, data=file.data | {"lanes": file.lanes | dict.fromkeys(own_lanes)})
         if file.is_project:
             withheld += _needing_trust(file, project_root, saved, user_mode)
     if hooks_file := _read_hooks_file(project_root):
         withheld += _needing_trust(hooks_file, project_root, frozenset(), user_mode)
+    mcp_file, mcp_warnings = read_mcp_file(project_root)
+    if mcp_file:
+        withheld += _needing_trust(mcp_file, project_root, frozenset(), user_mode)
     if dotenv.values:
         withheld.append(f".env sets {', '.join(dotenv.values)}")
 
@@ -105,8 +117,10 @@ def load_settings(options: Options, project_root: Path, trusted: bool) -> Settin
         theme=_first(files, "theme"),
         files=tuple(in_force),
         hooks_file=hooks_file if trusted else None,
+        mcp_file=mcp_file if trusted else None,
+        own_lanes=own_lanes,
         withheld=tuple(withheld),
-        warnings=(*warnings, *dotenv.warnings),
+        warnings=(*warnings, *mcp_warnings, *dotenv.warnings),
     )
 
 
@@ -198,6 +212,7 @@ def _needing_trust(file: SettingsFile, project_root: Path, saved: frozenset[str]
         "runs hooks on": [event for event, hooks in (file.data.get("hooks") or {}).items() if hooks],
         "adds the models": [profile.claim for profile in read_profiles(file)],
         "sets": lane_settings_needing_trust(file),
+        "starts the MCP servers": list(file.data.get("mcpServers") or ()),
         "opens the extra folders": file.listed("additionalDirectories"),
     }
     return [f"{file.path.relative_to(project_root)} {verb} {_some(names)}" for verb, names in claims.items() if names]

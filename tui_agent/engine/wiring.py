@@ -9,6 +9,8 @@ from tui_agent.features.files import Files
 from tui_agent.features.hooks import Hooks
 from tui_agent.features.instructions import Instructions
 from tui_agent.features.jobs import Jobs
+from tui_agent.features.lanes import LaneFeature
+from tui_agent.features.mcp import Mcp
 from tui_agent.features.memory import Memory
 from tui_agent.features.mentions import Mentions
 from tui_agent.features.sandbox import Sandboxing
@@ -25,8 +27,12 @@ def build_features(surroundings: Surroundings, undo: Undo) -> list[Feature]:
     # It gives the spawner its sandbox, so it is made before whatever runs commands.
     sandboxing = Sandboxing(surroundings)
     jobs = Jobs(surroundings)
+    tasks = Tasks(surroundings)
+    lanes = LaneFeature(surroundings, tasks.board, jobs.running_in)
     return [
-        # First, so that the features below say again, in the same round, what a compaction dropped.
+        # Nothing may act for an agent before it is back in its lane.
+        lanes,
+        # Early, so that the features below say again, in the same round, what a compaction dropped.
         Compaction(surroundings),
         undo,
         # Before the features that act on a prompt or a call, as a hook may refuse or rewrite it.
@@ -39,10 +45,11 @@ def build_features(surroundings: Surroundings, undo: Undo) -> list[Feature]:
         Instructions(surroundings),
         Memory(surroundings),
         Subagents(surroundings),
-        Tasks(surroundings),
+        tasks,
         jobs,
         sandboxing,
         Cron(surroundings),
+        Mcp(surroundings),
         Mentions(),
         Situation(),
     ]

@@ -27,7 +27,9 @@ class Commands:
     async def shell(
         self, command: str, folder: Path, env: Mapping[str, str], timeout: float, on_output: OnOutput
     ) -> CommandRun:
-        return replace(await self.run(["bash", "-c", command], folder, env, timeout, on_output), command=command)
+        """With the sandbox on, it can write only to `folder`."""
+        run = await self.run(["bash", "-c", command], folder, env, timeout, on_output, confine_to=folder)
+        return replace(run, command=command)
 
     async def commit(self, folder: Path, message: str, env: Mapping[str, str], on_output: OnOutput) -> CommandRun:
         """Commit what is staged, with the user's identity, hooks and signer."""
@@ -51,12 +53,20 @@ class Commands:
         timeout: float,
         on_output: OnOutput = None,
         stdin: bytes | None = None,
+        confine_to: Path | None = None,
     ) -> CommandRun:
         started = time.monotonic()
         log = self._logs / f"{folder.name}.log"
         try:
             child = self._spawner.start(
-                argv, cwd=folder, timeout=timeout, log=log, env=env, on_output=on_output, stdin=stdin
+                argv,
+                cwd=folder,
+                timeout=timeout,
+                log=log,
+                env=env,
+                on_output=on_output,
+                stdin=stdin,
+                confine_to=confine_to,
             )
         except (OSError, ValueError) as error:
             raise UserError(f"Cannot run {argv[0]} in {folder}: {error}") from error

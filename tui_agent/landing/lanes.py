@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from platformdirs.unix import Unix
@@ -47,6 +47,17 @@ class Created:
     """The checkout's changes, which the lane lacks."""
     empty_submodules: tuple[str, ...]
     """The suggested set-up fills them."""
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name) or ".." in name or name.endswith((".", ".lock")):
+        raise UserError(f"{name[:80]!r} cannot name a lane. Use up to 60 letters, digits, dashes and underscores.")
+
+
+def with_users_checkout(project: Project, store: Store) -> Project:
+    """The project as seen from its main checkout, if the app was launched inside a lane."""
+    is_lane = any(lane.path == project.checkout for lane in Records(store, 0).lanes())
+    return replace(project, checkout=project.root) if is_lane and (project.root / ".git").exists() else project
 
 
 class Lanes:
@@ -90,8 +101,7 @@ class Lanes:
         Raises `LaneExists` if the name or its branch is taken, unless `reattach` is set: then that lane or branch is
         used as it stands.
         """
-        if not _NAME.fullmatch(name) or ".." in name or name.endswith((".", ".lock")):
-            raise UserError(f"{name!r} cannot name a lane. Use up to 60 letters, digits, dashes and underscores.")
+        check_name(name)
         checkout = self.project.checkout
         wanted = await in_thread(readiness.files_to_copy, checkout, self.settings.copy)
 
@@ -285,6 +295,10 @@ class Lanes:
         """The lane's own work, committed or not, by file. Writes nothing to the lane or the repository."""
         withheld = self.records.withheld(name)
         return await in_thread(snapshots.work_in, self.get(name), withheld, committed_only=self.is_visiting(name))
+
+    async def checkout_diff(self) -> Diff:
+        """The checkout's uncommitted changes."""
+        return await in_thread(snapshots.uncommitted_in, self.project.checkout)
 
     def is_visiting(self, name: str) -> bool:
         """True while the lane's folder is lent to the check of a batch or of the base."""

@@ -12,6 +12,7 @@ from pathlib import Path
 from tui_agent.landing.outcomes import Diff, FileChange
 from tui_agent.landing.records import Lane, Withheld
 from tui_agent.landing.worktrees import git_path, tip_of, untracked_files, verify
+from tui_agent.protocol.errors import UserError
 from tui_agent.workspace.git import Git, nul_separated
 
 MAX_DIFFED_BYTES = 1_000_000
@@ -104,6 +105,14 @@ def work_in(lane: Lane, withheld: Withheld, *, committed_only: bool) -> Diff:
         git = with_objects_in(objects, Git(lane.path))
         head = tip_of(git, lane.branch) if committed_only else snapshot(git, withheld)
         return diff_between(git, start_of_work(git, lane, head), head)
+
+
+def uncommitted_in(folder: Path) -> Diff:
+    with tempfile.TemporaryDirectory(prefix="tui-agent-") as objects:
+        git = with_objects_in(objects, Git(folder))
+        if git.resolve("HEAD") is None:
+            raise UserError("This repository has no commit yet to compare with.")
+        return diff_between(git, "HEAD", snapshot(git, {}))
 
 
 def diff_between(git: Git, old: str, new: str) -> Diff:

@@ -1,0 +1,153 @@
+"""The ends of a lane: landed, kept or removed."""
+
+from tui_agent.agent.agent import Agent
+from tui_agent.features.lanes import wording
+from tui_agent.features.lanes.keeper import ACTOR, Keeper
+from tui_agent.features.lanes.opening import choose
+from tui_agent.features.lanes.tasks import complete_tasks, default_message, unbind_tasks
+from tui_agent.landing.commands import OnOutput
+from tui_agent.landing.lander import Lander
+from tui_agent.landing.outcomes import Declined, Held, Landed, Outcome, Progress, Proposal, Report
+from tui_agent.landing.records import Lane
+from tui_agent.landing.removal import Removal, SavedLane
+from tui_agent.landing.worktrees import some
+from tui_agent.protocol.decisions import Choice, LandingAsk
+from tui_agent.protocol.errors import UserError
+from tui_agent.workspace.text import counted
+
+REMOVE = "Remove it"
+_NOBODY = "Landing needs approval, and nobody is here to give it. `tui-agent land {}` lands it."
+
+
+class Closing:
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper
+        self._lander = Lander(keeper.machinery)
+        self.removal = Removal(keeper.machinery)
+
+    async def recover(self) -> None:
+        for result in await self._lander.recover():
+            if isinstance(result.outcome, Landed):
+                complete_tasks(self._keeper.board, result.outcome)
+            self._keeper.around.host.shown.transcript.flash(wording.recovery_of(result), "warning")
+
+    async def land(self, agent: Agent, name: str, message: str, on_output: OnOutput) -> tuple[Outcome, str]:
+        keeper, refusal, is_alone = self._keeper, "", False
+
+        async def approve(proposal: Proposal) -> str | None:
+            nonlocal refusal, is_alone
+            patch = "".join(file.patch for file in proposal.diff.files)
+            check = wording.verdict(proposal.check) + wording.left_out(proposal.left_out)
+            ask = LandingAsk(name, proposal.base, patch, proposal.message, check, proposal.check is not None)
+            keeper.landing[name] -= 1
+            try:
+                answer = await agent.services.user.ask(agent, ask)
+            finally:
+                keeper.landing[name] += 1
+            if answer and answer.choice != "no":
+                return answer.text
+            refusal, is_alone = answer.text if answer else "", answer is None
+            return None
+
+        settings = keeper.machinery.settings
+        is_granted = settings.check is not None and any(grant(agent) for grant in keeper.grants)
+        is_spared = is_granted or settings.auto_land or agent.mode == "bypassPermissions"
+        keeper.landing[name] += 1
+        keeper.on_change(None)
+        try:
+            outcome = await self._lander.land(
+                name, message, approve=None if is_spared else approve, progress=reporter(agent, on_output)
+            )
+        finally:
+            keeper.landing[name] -= 1
+            keeper.on_change(name)
+        if isinstance(outcome, Declined) and is_alone:
+            outcome = Held(_NOBODY.format(name))
+        return outcome, wording.outcome_of(name, outcome, refusal)
+
+    async def land_and_retire(self, agent: Agent, lane: Lane, reason: str, on_output: OnOutput) -> tuple[Outcome, str]:
+        keeper = self._keeper
+        self._expect_no_other_worker(agent, lane)
+        await keeper.opening.offer_settings(agent, "check")
+        outcome, words = await self.land(agent, lane.name, reason.strip() or self.message_for(lane), on_output)
+        if not isinstance(outcome, Landed):
+            return outcome, words
+        words += complete_tasks(keeper.board, outcome)
+        try:
+            self._expect_unneeded(agent, lane)
+            if lane.adopted:
+                raise UserError("It was made by hand.")
+            if (await keeper.machinery.diff(lane.name)).files:
+                raise UserError("It has newer changes.")
+            return outcome, f"{words} {wording.removal_of(await self.retire(lane.name, 'landed'))}"
+        except UserError as error:
+            return outcome, f"{words} The lane stays. {error}"
+
+    def message_for(self, lane: Lane) -> str:
+        titles = (agent.status.title for agent in self._keeper.agents_in(lane.path))
+        return default_message(self._keeper.board, lane, next(filter(None, titles), ""))
+
+    async def keep(self, agent: Agent, lane: Lane, reason: str) -> str:
+        keeper = self._keeper
+        keeper.machinery.keep(lane.name, reason)
+        for task in keeper.board.in_lane(lane.name):
+            keeper.board.update(task.id, ACTOR, reason, note=f"Kept, unlanded, on the branch {lane.branch}.")
+        if agent.workspace.root == lane.path and agent.id == agent.conversation:
+            await keeper.send_back(agent)
+        return f"Kept the lane {lane.name}, on the branch {lane.branch}."
+
+    async def remove(self, agent: Agent, lane: Lane, reason: str, *, by_user: bool) -> str | None:
+        """None if it needed consent and had none."""
+        keeper = self._keeper
+        self._expect_unneeded(None if by_user else agent, lane)
+        try:
+            files = [file.path for file in (await keeper.machinery.diff(lane.name)).files]
+            holds = f"It has unlanded changes to {counted(len(files), 'file')}: {some(files)}." if files else ""
+        except UserError as error:
+            holds = f"Its work could not be compared with its base. {error}"
+        if by_user or ((holds or lane.adopted) and agent.mode != "bypassPermissions"):
+            detail = f"{holds or 'It has nothing unlanded.'}\n\n{lane.path} is saved first; /lanes saved restores it."
+            if await choose(agent, Choice(f"Remove the lane {lane.name}?", detail, ("Cancel", REMOVE))) != REMOVE:
+                return None
+            self._expect_unneeded(None if by_user else agent, lane)
+        started = [task.id for task in keeper.board.in_lane(lane.name) if task.status == "in_progress"]
+        saved = await self.retire(lane.name, reason)
+        for task_id in started:
+            keeper.board.release(task_id, ACTOR, f"its lane {lane.name} was removed")
+        return wording.removal_of(saved)
+
+    async def retire(self, name: str, reason: str) -> SavedLane:
+        keeper = self._keeper
+        lane = keeper.machinery.get(name)
+        if jobs := keeper.jobs_in(lane.path):
+            raise UserError(f"The lane {name} is in use by {some(jobs)}. Stop that first.")
+        try:
+            return await self.removal.remove(name, reason)
+        finally:
+            # Agents leave only a lane that has really gone, which it may have even after a cancel.
+            if keeper.machinery.records.find(name) is None:
+                unbind_tasks(keeper.board, name, reason)
+                for agent in keeper.agents_in(lane.path):
+                    await keeper.send_back(agent)
+            keeper.on_change(None)
+
+    def _expect_no_other_worker(self, agent: Agent | None, lane: Lane) -> None:
+        if others := [each.status.name for each in self._keeper.at_work_in(lane.path) if each is not agent]:
+            raise UserError(f"An agent is working in {lane.name} ({some(others)}). Wait for it, or stop it.")
+
+    def _expect_unneeded(self, agent: Agent | None, lane: Lane) -> None:
+        """A teammate without its lane would go on to work in the user's checkout."""
+        if mates := [each.status.name for each in self._keeper.agents_in(lane.path) if each.id != each.conversation]:
+            raise UserError(f"The teammate {some(mates)} needs the lane {lane.name} until it shuts down.")
+        self._expect_no_other_worker(agent, lane)
+
+
+def reporter(agent: Agent, on_output: OnOutput) -> Report:
+    def report(progress: Progress) -> None:
+        step = wording.STEPS[progress.step]
+        if not progress.output and agent.status.state in ("busy", "asks"):
+            agent.report(activity=step)
+        if on_output:
+            on_output(progress.output or f"{step}…\n")
+
+    return report
