@@ -138,15 +138,21 @@ async def test_images_are_sent_and_one_that_is_refused_gives_way_to_a_note(start
     Image.new("RGB", (3136, 100), "red").save(repo / "wide.png")
     Image.new("RGB", (8, 8)).save(repo / "crest.png", "JPEG")
     refusal = Status(400, "invalid_request_error", "Could not process image")
-    model.script([think("Hm."), call("read_file", path="crest.png")], refusal, "Seen.", "Still here.")
+    model.script([think("Hm."), call("read_file", path="crest.png")], refusal, "Seen.")
     session = await start()
     assert (await session.say("look at @wide.png")).text == "Seen."
     assert "image/jpeg" in json.dumps(model.requests[1])
     assert "crest.png is not shown: the server refused it" in model.last_text()
     [kept] = sent(model, "image")
     assert Image.open(io.BytesIO(base64.b64decode(kept["source"]["data"]))).size == (1568, 50)
-    await session.quit()
 
+
+async def test_stored_images_are_kept_from_a_model_that_takes_none(start, model, repo):
+    Image.new("RGB", (8, 8)).save(repo / "wide.png")
+    model.script("Seen.", "Not me.")
+    session = await start()
+    await session.say("look at @wide.png")
+    await session.quit()
     await (await start(start="latest", model="text-only")).say("and you?")
     assert sent(model, "image") == []
     assert "wide.png is not shown: this model takes no images" in json.dumps(model.requests[-1])

@@ -67,7 +67,7 @@ def test_a_profile_has_a_key_only_from_its_variable_or_its_own_server(resolve, m
     assert [resolve(name).connection.secret for name in ("bare", "own")] == [None, "o"]
 
 
-def test_a_projects_profiles_wait_for_trust(resolve, repo, monkeypatch):
+def test_a_projects_profiles_wait_for_trust(resolve, repo):
     in_project(repo, model="theirs", models={"theirs": ELSEWHERE | {"keyVariable": "THEIR_KEY"}})
     (repo / ".env").write_text("THEIR_KEY=dot\n")
     [claim] = Setup(Options(repo), find_project(repo), {}).settings.withheld
@@ -129,3 +129,11 @@ async def test_a_local_server_that_drops_part_of_the_prompt_is_pointed_out_once(
         session = await launch(environment=ollama.environment, model="small", tools=("read_file",))
         assert (await session.say("four" * 4500)).text == "Done."
     assert session.notices.count("OLLAMA_CONTEXT_LENGTH") == warnings
+
+
+async def test_the_usual_prompt_is_too_much_for_a_tiny_window(launch):
+    with ChatServer("ollama", window=2048) as ollama:
+        ollama.script("Eh?")
+        session = await launch(environment=ollama.environment, model="small")
+        await session.say("hello")
+    assert "read only 2,048 of about" in session.notices

@@ -61,7 +61,7 @@ def _block(part: Part) -> dict[str, Any] | None:
         case ToolCall():
             return {"type": "tool_use", "id": part.id, "name": part.name, "input": part.input}
         case ToolResult():
-            content = [_block(each) for each in (Text(part.text), *part.images)] if part.images else part.text
+            content = [_block(Text(part.text)), *map(_block, part.images)] if part.images else part.text
             result = {"type": "tool_result", "tool_use_id": part.call_id, "content": content}
             return {**result, "is_error": True} if part.is_error else result
         case Opaque():

@@ -54,7 +54,7 @@ def _user(message: Message) -> Iterator[dict[str, Any]]:
     for part in message.parts:
         if isinstance(part, ToolResult):
             text = result_text(part)
-            output = [_input(each) for each in (Text(text), *part.images)] if part.images else text
+            output = [_input(Text(text)), *map(_input, part.images)] if part.images else text
             yield {"type": "function_call_output", "call_id": short_id(part.call_id), "output": output}
         elif isinstance(part, Text | Image):
             content.append(_input(part))

@@ -72,6 +72,17 @@ async def test_first_run_masks_the_key_shows_an_error_and_closes_on_success():
         assert app.draft == ""
 
 
+async def test_a_preset_fills_in_the_server_and_a_key_for_another_server_needs_its_url():
+    async with running() as (app, pilot):
+        app.host.handle(ConnectNeeded("a-model"))
+        await app.sees("[Anthropic]")
+        await pilot.press("up", "left", "enter", "k", "enter")
+        await app.sees("Give the server's URL")
+        await pilot.press("up", "right", "right", "right", "enter", "enter")
+        await app.sees("Testing")
+        assert app.ops == [Connect("k", "https://api.deepseek.com", "deepseek-flash", "openai")]
+
+
 async def test_a_refused_key_gets_the_focus_back_and_no_advice_to_open_this_form():
     async with running() as (app, pilot):
         app.host.note_key()
