@@ -38,6 +38,8 @@ class _Run:
         self._started = time.monotonic()
         self._opened: events.Opened | None = None
         self._statuses: dict[str, AgentStatus] = {}
+        self._commands: Sequence[CommandInfo] | None = None
+        self._servers: events.McpServersListed | None = None
         self._has_begun = False
         self._outcome, self._text = "done", ""
         self._stop_reason: str | None = None
@@ -61,9 +63,14 @@ class _Run:
                 self._opened = event
             case events.StatusChanged():
                 self._statuses[event.agent] = event.status
-            case events.CommandsListed() if not self._has_begun:
-                self._has_begun = True
-                self._stream_init(event.commands)
+            case events.CommandsListed():
+                self._commands = event.commands
+                # With servers, it waits until the turn knows their tools.
+                if not self._servers:
+                    self._stream_init()
+            case events.McpServersListed() if is_lead:
+                self._servers = event
+                self._stream_init()
             case events.MessageSaved() if is_lead:
                 self._rounds += event.stop_reason is not None
                 self._stop_reason = event.stop_reason or self._stop_reason
@@ -80,10 +87,13 @@ class _Run:
                 self._outcome, self._text = "failed", text
             case events.Toast(text) | events.BlockShown(_, Notice(_, text, "warning" | "error")) if text != self._text:
                 _write(sys.stderr, f"tui-agent: {text}")
+            case events.RunFailed(text) if self._outcome == "done":
+                self._outcome, self._text = "failed", f"{text}\n{self._text}".strip()
             case events.AllIdle():
                 self._engine.send(Quit())
 
     def finish(self) -> int:
+        self._stream_init()
         failed = self._outcome != "done"
         if self._format != "text":
             self._print_json(self._result())
@@ -96,8 +106,12 @@ class _Run:
             _write(sys.stderr, f"tui-agent: denied: {denied}. See --allowedTools and --permission-mode.")
         return 128 + self._signal if self._signal else int(failed)
 
-    def _stream_init(self, commands: Sequence[CommandInfo]) -> None:
+    def _stream_init(self) -> None:
+        if self._has_begun or (commands := self._commands) is None:
+            return
         assert self._opened
+        self._has_begun = True
+        servers = self._servers.states if self._servers else ()
         status = self._statuses[self._opened.agent]
         self._stream(
             {
@@ -105,8 +119,8 @@ class _Run:
                 "subtype": "init",
                 "cwd": status.folder,
                 "model": status.model,
-                "tools": self._opened.tools,
-                "mcp_servers": [],
+                "tools": (self._servers or self._opened).tools,
+                "mcp_servers": [{"name": name, "status": state} for name, state in servers],
                 "permissionMode": status.mode,
                 "slash_commands": [command.name for command in commands],
                 "skills": [command.name for command in commands if command.is_skill],

@@ -90,6 +90,7 @@ class Agent:
         self.transcript = Transcript(store, id, services.emit)
         self.inbox = Inbox(store, id)
         self.close_reason: Literal["clear", "resume", "prompt_input_exit", "other"] = "other"
+        self.is_closing = False
         self.last_ending: Ending | None = None
         self.on_status: Callable[[], None] = lambda: None
         self.status = AgentStatus(
@@ -122,6 +123,10 @@ class Agent:
             for tool in offered
             if self.profile.may_use(tool.name) and not self.services.gate.hides(tool.name)
         }
+
+    def refresh_tools(self) -> None:
+        """Ask the features for their tools again. The model sees a change only in a new epoch."""
+        vars(self).pop("tools", None)
 
     def set_mode(self, mode: Mode) -> None:
         if self.profile.parent:

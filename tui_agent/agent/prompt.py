@@ -46,7 +46,8 @@ def current_prompt(agent: Agent) -> Prompt:
 
 
 def spec_of(tool: AnyTool) -> ToolSpec:
-    return ToolSpec(tool.name, tool.description, tool.arguments.model_json_schema(schema_generator=_LeanSchema))
+    schema = tool.schema or tool.arguments.model_json_schema(schema_generator=_LeanSchema)
+    return ToolSpec(tool.name, tool.description, schema)
 
 
 class _LeanSchema(GenerateJsonSchema):

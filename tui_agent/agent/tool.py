@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -67,9 +67,11 @@ Args = TypeVar("Args", bound=Arguments)
 
 
 class Tool(ABC, Generic[Args]):
-    name: ClassVar[str]
+    name: str
     description: str
     arguments: type[Args]
+    schema: dict[str, Any] | None = None
+    """Sent to the model in place of the schema of `arguments`."""
 
     @abstractmethod
     def subject(self, args: Args, agent: Agent) -> str:

@@ -15,7 +15,18 @@ ACTIONS: tuple[Action, ...] = get_args(Action)
 SHARED_KEYS = ("permissions", "hooks")
 """All that is read from Claude Code's files."""
 
-_KEYS = (*SHARED_KEYS, "model", "models", "subagentModel", "teammateModel", "effort", "contextWindow", "theme", "lanes")
+_KEYS = (
+    *SHARED_KEYS,
+    "model",
+    "models",
+    "mcpServers",
+    "subagentModel",
+    "teammateModel",
+    "effort",
+    "contextWindow",
+    "theme",
+    "lanes",
+)
 _LISTS = (*ACTIONS, "additionalDirectories")
 _LANE_TEXTS = ("dir", "prefix", "setup", "check")
 _LANE_KEYS = (*_LANE_TEXTS, "copy", "checkTimeout", "autoLand")
@@ -61,7 +72,7 @@ def check_settings(path: Path, data: dict[str, Any], keys: Collection[str] = _KE
         value = data.get(key)
         if value is None:
             continue
-        if key in SHARED_KEYS or key == "models":
+        if key in SHARED_KEYS or key in ("models", "mcpServers"):
             expect(isinstance(value, dict), key, "an object, in braces")
         elif key == "lanes":
             expect(isinstance(value, dict), key, "an object, in braces")

@@ -111,6 +111,8 @@ def parse_rule(written: WrittenRule) -> Rule | None:
     if "*" in name and not restricts and not _ONE_MCP_SERVER.fullmatch(name):
         return None
     tools = tuple(tool for ours in our_names(name) for tool in _FAMILIES.get(ours, (ours,)))
+    if name.lower().startswith("mcp__"):
+        tools = _mcp_names(name.lower(), restricts)
     if pattern in ("", "*"):
         return Rule(written, tools)
     if re.match(r"[^(]*\)[\s,]+\w+\(", pattern):
@@ -125,6 +127,15 @@ def parse_rule(written: WrittenRule) -> Rule | None:
         return Rule(written, tools, path=PathPattern(pattern, written.anchor, restricts))
     except ValueError:
         raise _malformed(written, "the path must be a gitignore pattern, with no ! and no inner ..") from None
+
+
+def _mcp_names(name: str, restricts: bool) -> tuple[str, ...]:
+    """`mcp__server` stands for all of its tools. A dot becomes `_`, as it does in a tool's name."""
+    legal = name.replace(".", "_")
+    if legal.count("__") == 1:
+        return legal, f"{legal}__*"
+    # A name that clashed with another ends in a hash.
+    return (legal, f"{legal}_{'[0-9a-f]' * 8}") if restricts else (legal,)
 
 
 def check_rule(text: str) -> None:

@@ -101,6 +101,13 @@ class AllIdle:
 
 
 @dataclass(frozen=True, slots=True)
+class RunFailed:
+    """Work was left undone, however the lead's last turn ended."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class CallDenied:
     agent: str
     call: ToolCall
@@ -133,6 +140,17 @@ class CommandsListed:
     """All of the engine's slash commands. The screen adds its own: /help, /theme and /exit."""
 
     commands: tuple[CommandInfo, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class McpServersListed:
+    """Sent if there are any, when a conversation opens and when a turn has waited for them."""
+
+    agent: str
+    states: tuple[tuple[str, str], ...]
+    """Each one's name, and `pending`, `connected` or `failed`."""
+    tools: tuple[str, ...]
+    """All of the agent's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -250,11 +268,13 @@ Event = (
     | MessageSaved
     | Spent
     | AllIdle
+    | RunFailed
     | CallDenied
     | TurnEnded
     | DecisionAsked
     | DecisionSettled
     | CommandsListed
+    | McpServersListed
     | PromptsRecalled
     | FilesMatched
     | DraftOffered

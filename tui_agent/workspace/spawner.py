@@ -262,6 +262,11 @@ class Spawner:
             child.stop()
             raise
 
+    def new_mark(self) -> tuple[str, str]:
+        """A variable and its value, for a process that a library starts. The watchdog ends whatever carries it."""
+        self._watchdog_input()
+        return self._tag, str(next(self._numbers))
+
     async def close(self) -> None:
         """End every process, including those that finished commands left behind."""
         if self._watchdog is not None:

@@ -1,0 +1,155 @@
+"""A connection through the MCP SDK. This module is slow to import, so it is loaded in a thread on first use."""
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import anyio
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from pydantic import ValidationError
+
+from tui_agent import __version__
+from tui_agent.features.mcp.definitions import Definition
+from tui_agent.features.mcp.offers import MAX_TOOLS, Offer, check_offers
+from tui_agent.workspace.output import Pipe
+
+MAX_EVENT_BYTES = 50_000_000
+_HTTP_TIMEOUT = httpx2.Timeout(30, read=None)
+# Beside the SDK's own few, such as PATH and HOME.
+_INHERITED = ("LANG", "LC_ALL", "TMPDIR", "TZ")
+
+
+class Link:
+    def __init__(self, definition: Definition, log: Callable[[bytes], None], on_end: Callable[[str], None]) -> None:
+        self._definition = definition
+        self._log = log
+        self._on_end = on_end
+        self._listed: list[Any] = []
+        self.tools_changed = asyncio.Event()
+
+    @asynccontextmanager
+    async def open(self, folder: Path, mark: dict[str, str]) -> AsyncIterator[None]:
+        self._client = Client(
+            self._transport(folder, mark),
+            client_info=types.Implementation(name="tui-agent", version=__version__),
+            message_handler=self._hear,
+            middleware=[self._set_tools_aside],
+            validate_tool_results=False,
+            cache=None,
+        )
+        async with self._client:
+            yield
+
+    async def list_tools(self) -> tuple[list[Offer], list[str]]:
+        self._listed, cursor = [], None
+        for _ in range(MAX_TOOLS if self._client.server_capabilities.tools is not None else 0):
+            cursor = (await self._client.list_tools(cursor=cursor)).next_cursor
+            if not cursor or len(self._listed) > MAX_TOOLS:
+                break
+        return await asyncio.to_thread(check_offers, self._definition.prefix, self._listed)
+
+    async def call(self, tool: str, arguments: dict[str, Any], on_progress: Callable[[str], None]) -> dict[str, Any]:
+        async def hear(progress: float, total: float | None, message: str | None) -> None:
+            on_progress((message or f"{progress:g}" + (f" of {total:g}" if total else ""))[:100])
+
+        result = await self._client.call_tool(tool, arguments, progress_callback=hear)
+        return result.model_dump(by_alias=True, mode="json", exclude_none=True)
+
+    def describe(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, ValidationError):
+            return "Its answer does not follow the protocol."
+        if isinstance(error, OSError) and error.filename:
+            return f"Cannot start {error.filename}: {error.strerror}."
+        text = self._definition.without_secrets(str(error) or type(error).__name__)
+        return text[:2_000] + (f" (error {error.code})" if isinstance(error, MCPError) else "")
+
+    async def _set_tools_aside(self, message: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
+        """The SDK refuses a whole list for one malformed tool, so it sees only the sound ones."""
+        result = await call_next(message)
+        if message.method != "tools/list" or not isinstance(tools := result.get("tools"), list):
+            return result
+        self._listed += tools
+        return {**result, "tools": [bare for tool in tools if (bare := _bare(tool))]}
+
+    async def _hear(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self.tools_changed.set()
+        elif isinstance(message, types.LoggingMessageNotification):
+            data = message.params.data
+            self._note(f"{message.params.level}: {data if isinstance(data, str) else json.dumps(data)}")
+        elif isinstance(message, ValidationError):
+            self._note(f"Not a protocol message: {str(message.errors()[0]['input'])[:500]}")
+
+    def _note(self, line: str) -> None:
+        self._log(f"{line}\n".encode(errors="replace"))
+
+    async def _check_status(self, response: httpx2.Response) -> None:
+        """The SDK's error does not say which status it got."""
+        if response.request.method != "POST":
+            return
+        if response.status_code in (401, 403):
+            self._on_end(f'It answered HTTP {response.status_code}. Check the token in its "headers".')
+        elif response.status_code == 404 and "mcp-session-id" in response.request.headers:
+            self._on_end("Its session has expired.")
+        elif response.status_code >= 300:
+            self._note(f"HTTP {response.status_code}")
+
+    @asynccontextmanager
+    async def _transport(self, folder: Path, mark: dict[str, str]) -> AsyncIterator[tuple[Any, Any]]:
+        """Relays what arrives, as the SDK does not tell when an idle server goes away."""
+        send, receive = anyio.create_memory_object_stream[Any]()
+
+        async def relay(incoming: Any) -> None:
+            with send, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                async for message in incoming:
+                    await send.send(message)
+            self._on_end("It exited." if self._definition.command else "It closed the connection.")
+
+        async with AsyncExitStack() as stack:
+            stack.enter_context(receive)
+            stack.enter_context(send)
+            incoming, outgoing = await self._streams(stack, folder, mark)
+            stack.callback(asyncio.create_task(relay(incoming)).cancel)
+            yield receive, outgoing
+
+    async def _streams(self, stack: AsyncExitStack, folder: Path, mark: dict[str, str]) -> tuple[Any, Any]:
+        given = self._definition
+        if given.transport == "sse":
+            return await stack.enter_async_context(
+                sse_client(given.url, given.headers, sse_read_timeout=86_400, max_sse_event_size=MAX_EVENT_BYTES)
+            )
+        if given.transport == "http":
+            hooks = {"response": [self._check_status]}
+            http = await asyncio.to_thread(
+                httpx2.AsyncClient, headers=given.headers, timeout=_HTTP_TIMEOUT, event_hooks=hooks
+            )
+            await stack.enter_async_context(http)
+            return await stack.enter_async_context(
+                streamable_http_client(given.url, http_client=http, max_sse_event_size=MAX_EVENT_BYTES)
+            )
+        env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | given.env | mark
+        program = StdioServerParameters(command=given.command, args=list(given.args), env=env, cwd=folder)
+        reader, writer = os.pipe()
+        errors = Pipe(reader, self._log)
+        stack.callback(errors.close)
+        stack.callback(errors.detach)
+        with open(writer, "w") as errlog:
+            return await stack.enter_async_context(stdio_client(program, errlog))
+
+
+def _bare(tool: Any) -> dict[str, Any] | None:
+    """What the SDK needs of a tool: its properties say which arguments travel as HTTP headers."""
+    match tool:
+        case {"name": str(name), "inputSchema": {"properties": dict(properties)}}:
+            sound = {key: value for key, value in properties.items() if isinstance(value, dict)}
+            return {"name": name, "inputSchema": {"type": "object", "properties": sound}}
+    return None

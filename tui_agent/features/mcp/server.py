@@ -1,0 +1,155 @@
+"""One server, from its start to its end. Reconnecting makes another."""
+
+from __future__ import annotations
+
+import asyncio
+import codecs
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal
+
+from tui_agent.agent.surroundings import Surroundings
+from tui_agent.agent.tool import ToolError
+from tui_agent.features.mcp.definitions import Definition
+from tui_agent.features.mcp.offers import Offer
+from tui_agent.workspace import watchdog
+from tui_agent.workspace.text import plain
+
+if TYPE_CHECKING:
+    from tui_agent.features.mcp.link import Link
+
+CONNECT_SECONDS = 60
+CALL_SECONDS = 600
+LOG_CHARS = 100_000
+_GOODBYE_SECONDS = 0.5
+
+
+class ServerLog:
+    """The end of what a server wrote to its standard error, and of what befell it."""
+
+    def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._text = ""
+        self.written = 0
+        self.on_growth: Callable[[], None] = lambda: None
+
+    def add(self, data: bytes) -> None:
+        text = self._decoder.decode(data)
+        self._text = (self._text + text)[-LOG_CHARS:]
+        self.written += len(text)
+        self.on_growth()
+
+    def note(self, line: str) -> None:
+        self.add(f"[tui-agent] {line}\n".encode(errors="replace"))
+
+    def since(self, position: int) -> str:
+        return plain(self._text[position - self.written :]) if position < self.written else ""
+
+
+class Server:
+    def __init__(self, definition: Definition, on_change: Callable[[Server], None], before: Server | None) -> None:
+        self.definition = definition
+        self.name = definition.name
+        self.state: Literal["pending", "connected", "failed"] = "pending"
+        self.fault = ""
+        self.warnings: list[str] = []
+        self.offers: list[Offer] = before.offers if before else []
+        """They outlast a failure, which would otherwise change the frozen tool list."""
+        self.log: ServerLog = before.log if before else ServerLog()
+        self.is_late = False
+        """A turn has already gone on without it."""
+        self.settled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._on_change = on_change
+        self._before = before
+        self._ended = asyncio.Event()
+        self._gone = asyncio.Event()
+        self._link: Link | None = None
+
+    async def run(self, surroundings: Surroundings) -> None:
+        try:
+            if self._before:
+                # It may hold a lock or a port that this one needs.
+                await self._before._gone.wait()
+                self._before = None
+            if self.definition.fault:
+                self._fail(self.definition.fault)
+            elif not self._ended.is_set():
+                await self._live(surroundings)
+        finally:
+            self._gone.set()
+
+    def stop(self) -> None:
+        self._ended.set()
+        self._settle()
+
+    async def call(self, tool: str, arguments: dict[str, Any], on_progress: Callable[[str], None]) -> dict[str, Any]:
+        await asyncio.wait([self.settled])
+        if self._link is None or self._ended.is_set():
+            raise ToolError(f"The MCP server {self.name} is not connected. {self.fault} The user can check /mcp.")
+        answer = asyncio.create_task(self._link.call(tool, arguments, on_progress))
+        ended = asyncio.create_task(self._ended.wait())
+        try:
+            await asyncio.wait([answer, ended], timeout=CALL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            is_answered = not answer.cancel()
+            ended.cancel()
+        error = answer.exception() if is_answered else None
+        if is_answered and not error:
+            return answer.result()
+        if error and not self._ended.is_set():
+            raise ToolError(f"The MCP server {self.name} failed this call: {self._link.describe(error)}")
+        why = (self.fault or "It was stopped.") if self._ended.is_set() else f"The limit is {CALL_SECONDS} s."
+        raise ToolError(f"The MCP server {self.name} did not answer. {why} Check the call's effects before a retry.")
+
+    async def _live(self, surroundings: Surroundings) -> None:
+        module = await asyncio.to_thread(import_module, f"{__package__}.link")
+        link = self._link = module.Link(self.definition, self.log.add, self._fail)
+        mark = surroundings.spawner.new_mark() if self.definition.command else None
+        holding = asyncio.create_task(self._hold(link, surroundings, dict([mark] if mark else [])))
+        try:
+            if not (await asyncio.wait([self.settled], timeout=CONNECT_SECONDS))[0]:
+                self._fail(f"It did not answer within {CONNECT_SECONDS} s.")
+            await self._ended.wait()
+        finally:
+            self.stop()
+            # The SDK closes the server's input. One that ignores this must not hold up a quit.
+            holding.cancel()
+            try:
+                await asyncio.wait([holding], timeout=_GOODBYE_SECONDS)
+            finally:
+                if mark:
+                    await asyncio.to_thread(watchdog.end_processes, set(), *mark)
+                await asyncio.wait([holding], timeout=_GOODBYE_SECONDS)
+                holding.cancel()
+
+    async def _hold(self, link: Link, surroundings: Surroundings, mark: dict[str, str]) -> None:
+        try:
+            async with link.open(surroundings.project.checkout, mark):
+                while True:
+                    link.tools_changed.clear()
+                    self._adopt(*await link.list_tools())
+                    await link.tools_changed.wait()
+                    # A server may announce a change for each tool, or for ever.
+                    await asyncio.sleep(0.1)
+        except Exception as error:
+            self._fail(link.describe(error))
+
+    def _adopt(self, offers: list[Offer], warnings: list[str]) -> None:
+        if self._ended.is_set():
+            return
+        if self.state == "pending":
+            self.log.note("Connected.")
+        self.state, self.offers, self.warnings = "connected", offers, warnings
+        self._settle()
+        self._on_change(self)
+
+    def _fail(self, fault: str) -> None:
+        if not self._ended.is_set():
+            self.state, self.fault = "failed", fault
+            self.log.note(fault)
+            self.stop()
+            self._on_change(self)
+
+    def _settle(self) -> None:
+        if not self.settled.done():
+            self.settled.set_result(None)

@@ -1,0 +1,94 @@
+"""What /mcp shows: the servers, and each one's tools and log."""
+
+import asyncio
+import json
+from collections.abc import Callable, Mapping
+
+from tui_agent.features.mcp.offers import Offer
+from tui_agent.features.mcp.server import Server
+from tui_agent.protocol.events import Event, LogGrew, MenuChanged, Presented
+from tui_agent.protocol.menus import Log, Menu, MenuItem, Page, RowAction
+from tui_agent.workspace.text import counted
+
+_MENU, _LOG = "mcp", "mcp-log"
+_CHARS_PER_TOKEN = 4
+_LOG_REFRESH_SECONDS = 0.25
+_STATES = {"pending": "connecting", "connected": "connected", "failed": "failed"}
+
+
+class Views:
+    def __init__(self, servers: Mapping[str, Server], emit: Callable[[Event], None]) -> None:
+        self._servers = servers
+        self._emit = emit
+        self._menu_is_open = self._untrusted = False
+        self._following: asyncio.Task[None] | None = None
+
+    def show_list(self, untrusted: bool) -> None:
+        self._menu_is_open, self._untrusted = True, untrusted
+        self._emit(Presented(self._menu()))
+
+    def refresh(self) -> None:
+        if self._menu_is_open:
+            self._emit(MenuChanged(self._menu()))
+
+    def show_tools(self, server: Server) -> None:
+        lines = [_summary(server), f"From {server.definition.source}", *server.warnings]
+        for offer in server.offers:
+            first_line = offer.spec.description.strip().partition("\n")[0][:200]
+            lines += ["", f"{offer.spec.name} · {_tokens(offer):,} tokens", f"  {first_line}"]
+        self._emit(Presented(Page(f"MCP server {server.name}", "\n".join(lines))))
+
+    def show_log(self, server: Server) -> None:
+        self.stop_following()
+        self._emit(Presented(Log(_LOG, f"Log of {server.name}", server.log.since(0), (_reconnect(server),))))
+        self._following = asyncio.create_task(self._follow(server, server.log.written))
+
+    def closed(self, view: str) -> None:
+        self._menu_is_open &= view != _MENU
+        if view == _LOG:
+            self.stop_following()
+
+    def stop_following(self) -> None:
+        if self._following:
+            self._following.cancel()
+
+    async def _follow(self, server: Server, shown: int) -> None:
+        log, grew = server.log, asyncio.Event()
+        log.on_growth = grew.set
+        while True:
+            if more := log.since(shown):
+                self._emit(LogGrew(_LOG, more))
+            shown = log.written
+            grew.clear()
+            await asyncio.sleep(_LOG_REFRESH_SECONDS)
+            await grew.wait()
+
+    def _menu(self) -> Menu:
+        items = tuple(
+            MenuItem(
+                name,
+                _summary(server),
+                f"/mcp tools {name}",
+                actions=(RowAction("l", "log", f"/mcp log {name}"), _reconnect(server)),
+                id=name,
+            )
+            for name, server in self._servers.items()
+        )
+        hint = "Enter lists the tools." if items else 'Add servers under "mcpServers", in .mcp.json or your settings.'
+        return Menu("MCP servers", items, "This folder's servers wait for /trust." if self._untrusted else hint, _MENU)
+
+
+def _reconnect(server: Server) -> RowAction:
+    return RowAction("r", "reconnect", f"/mcp reconnect {server.name}")
+
+
+def _summary(server: Server) -> str:
+    facts = [_STATES[server.state], server.fault]
+    if server.state == "connected":
+        facts += [counted(len(server.offers), "tool"), f"about {sum(map(_tokens, server.offers)):,} tokens"]
+        facts += [counted(len(server.warnings), "warning")] if server.warnings else []
+    return " · ".join(filter(None, facts))
+
+
+def _tokens(offer: Offer) -> int:
+    return len(json.dumps((offer.spec.name, offer.spec.description, offer.spec.schema))) // _CHARS_PER_TOKEN
