@@ -16,7 +16,7 @@ from tui_agent.config.settings import load_settings
 from tui_agent.config.settings_file import lane_settings_needing_trust
 from tui_agent.landing.lanes import LaneExists
 from tui_agent.landing.outcomes import Held, Landed
-from tui_agent.landing.settings import LaneSettings, read_lane_settings
+from tui_agent.landing.settings import LaneSettings, lane_settings
 from tui_agent.protocol.errors import UserError
 
 
@@ -164,16 +164,18 @@ async def test_the_diff_has_committed_and_uncommitted_work_and_writes_nothing(si
 
 def load(repo, lanes, trusted=True):
     write(repo, {".tui-agent/settings.json": json.dumps({"lanes": lanes})})
-    return load_settings(Options(repo), repo, trusted).files
+    return load_settings(Options(repo), repo, trusted)
 
 
 def test_settings_apply_only_in_a_trusted_folder_and_the_flag_wins(repo):
     given = {"check": "make", "copy": [".env"], "checkTimeout": 5, "prefix": "me/", "setup": None}
-    files = load(repo, given)
-    assert read_lane_settings(files) == LaneSettings(prefix="me/", copy=(".env",), check="make", check_timeout=5)
-    assert read_lane_settings(files, check="tox").check == "tox"
-    assert lane_settings_needing_trust(files[0]) == ['lanes.check to "make"', 'lanes.copy to [".env"]']
-    assert read_lane_settings(load(repo, given, trusted=False)) == LaneSettings()
+    settings = load(repo, given)
+    assert lane_settings(settings, None, {}) == LaneSettings(
+        prefix="me/", copy=(".env",), check="make", check_timeout=5
+    )
+    assert lane_settings(settings, "tox", {}).check == "tox"
+    assert lane_settings_needing_trust(settings.files[0]) == ['lanes.check to "make"', 'lanes.copy to [".env"]']
+    assert lane_settings(load(repo, given, trusted=False), None, {}) == LaneSettings()
 
 
 @pytest.mark.parametrize(

@@ -140,6 +140,12 @@ class PullRequests:
             raise Stopped(NothingToLand())
         return ReadyToPush(remote, branch, commit, into, diff)
 
+    async def title_for(self, ready: ReadyToPush) -> str:
+        """The subject of the branch's first commit."""
+        span = f"refs/remotes/{ready.remote}/{ready.into}..{ready.commit}"
+        subjects = await in_thread(self._lanes.git.run, "log", "--reverse", "--no-merges", "--format=%s", names=[span])
+        return subjects.partition("\n")[0] or ready.branch
+
     async def open(self, ready: ReadyToPush, title: str, body: str = "") -> Pushed:
         """Call it once the user has approved. It never forces, and raises `UserError` if the push is refused."""
         commands, folder = self._lanes.commands, self._lanes.project.checkout

@@ -1,11 +1,9 @@
 """The `lanes` key of the settings files."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tui_agent.config.settings import Settings
-from tui_agent.config.settings_file import SettingsFile
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,26 +20,15 @@ class LaneSettings:
     """For the caller of `Lander.land`, which then passes no `approve`."""
 
 
-def read_lane_settings(files: Sequence[SettingsFile], check: str | None = None) -> LaneSettings:
-    """`files` is `Settings.files`, and `check` the flag. A blank command turns off one from a later file."""
-    return _from(_merged(files, check))
-
-
 def given_lane_settings(settings: Settings, check: str | None, answers: dict[str, Any]) -> dict[str, Any]:
-    """By their keys in the files. `answers` are the user's choices in this run."""
-    return _merged(settings.files, None) | settings.own_lanes | answers | _merged((), check)
+    """By their keys in the files. `check` is the flag, and `answers` are the user's choices in this run."""
+    written = (item for file in reversed(settings.files) for item in file.lanes.items() if item[1] is not None)
+    return dict(written) | settings.own_lanes | answers | ({"check": check} if check else {})
 
 
 def lane_settings(settings: Settings, check: str | None, answers: dict[str, Any]) -> LaneSettings:
-    return _from(given_lane_settings(settings, check, answers))
-
-
-def _merged(files: Sequence[SettingsFile], check: str | None) -> dict[str, Any]:
-    given = {key: value for file in reversed(files) for key, value in file.lanes.items() if value is not None}
-    return given | ({"check": check} if check else {})
-
-
-def _from(given: dict[str, Any]) -> LaneSettings:
+    """A blank command turns off one from a later file."""
+    given = given_lane_settings(settings, check, answers)
     default = LaneSettings()
     return LaneSettings(
         dir=given.get("dir", "").strip() or None,

@@ -7,6 +7,7 @@ from tui_agent.features.lanes.opening import choose
 from tui_agent.features.lanes.tasks import complete_tasks, default_message, unbind_tasks
 from tui_agent.landing.commands import OnOutput
 from tui_agent.landing.lander import Lander
+from tui_agent.landing.lanes import Lanes
 from tui_agent.landing.outcomes import Declined, Held, Landed, Outcome, Progress, Proposal, Report
 from tui_agent.landing.records import Lane
 from tui_agent.landing.removal import Removal, SavedLane
@@ -67,7 +68,7 @@ class Closing:
 
     async def land_and_retire(self, agent: Agent, lane: Lane, reason: str, on_output: OnOutput) -> tuple[Outcome, str]:
         keeper = self._keeper
-        self._expect_no_other_worker(agent, lane)
+        self.expect_no_other_worker(agent, lane)
         await keeper.opening.offer_settings(agent, "check")
         outcome, words = await self.land(agent, lane.name, reason.strip() or self.message_for(lane), on_output)
         if not isinstance(outcome, Landed):
@@ -75,10 +76,7 @@ class Closing:
         words += complete_tasks(keeper.board, outcome)
         try:
             self._expect_unneeded(agent, lane)
-            if lane.adopted:
-                raise UserError("It was made by hand.")
-            if (await keeper.machinery.diff(lane.name)).files:
-                raise UserError("It has newer changes.")
+            await expect_spent(keeper.machinery, lane)
             return outcome, f"{words} {wording.removal_of(await self.retire(lane.name, 'landed'))}"
         except UserError as error:
             return outcome, f"{words} The lane stays. {error}"
@@ -131,7 +129,7 @@ class Closing:
                     await keeper.send_back(agent)
             keeper.on_change(None)
 
-    def _expect_no_other_worker(self, agent: Agent | None, lane: Lane) -> None:
+    def expect_no_other_worker(self, agent: Agent | None, lane: Lane) -> None:
         if others := [each.status.name for each in self._keeper.at_work_in(lane.path) if each is not agent]:
             raise UserError(f"An agent is working in {lane.name} ({some(others)}). Wait for it, or stop it.")
 
@@ -139,7 +137,15 @@ class Closing:
         """A teammate without its lane would go on to work in the user's checkout."""
         if mates := [each.status.name for each in self._keeper.agents_in(lane.path) if each.id != each.conversation]:
             raise UserError(f"The teammate {some(mates)} needs the lane {lane.name} until it shuts down.")
-        self._expect_no_other_worker(agent, lane)
+        self.expect_no_other_worker(agent, lane)
+
+
+async def expect_spent(lanes: Lanes, lane: Lane) -> None:
+    """Raises if a lane that has landed should stay all the same."""
+    if lane.adopted:
+        raise UserError("It was made by hand.")
+    if (await lanes.diff(lane.name)).files:
+        raise UserError("It has newer changes.")
 
 
 def reporter(agent: Agent, on_output: OnOutput) -> Report:

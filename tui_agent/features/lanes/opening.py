@@ -2,15 +2,18 @@
 
 import asyncio
 import json
+import time
 from typing import Any
 
 from tui_agent.agent.agent import Agent
 from tui_agent.config.saving import save_lane_settings
 from tui_agent.features.lanes import wording
 from tui_agent.features.lanes.keeper import ACTOR, Keeper
+from tui_agent.features.lanes.progress import live_row
 from tui_agent.landing import readiness
 from tui_agent.landing.commands import OnOutput
 from tui_agent.landing.lanes import LaneExists, check_name
+from tui_agent.landing.removal import SavedLane
 from tui_agent.landing.settings import given_lane_settings
 from tui_agent.landing.waiting import in_thread
 from tui_agent.protocol.decisions import Choice, Grant, GrantsAsk
@@ -35,9 +38,9 @@ class Opening:
         """Asks nothing. Returns what the lane has and lacks."""
         keeper = self._keeper
         lanes = await keeper.ready()
-        if task_id is not None:
-            if (bound := keeper.board.get(task_id).lane) != name and lanes.records.find(bound):
-                raise UserError(f"Task #{task_id} already has the lane '{bound}'.")
+        bound = name if task_id is None else keeper.board.get(task_id).lane
+        if bound != name and lanes.records.find(bound):
+            raise UserError(f"Task #{task_id} already has the lane '{bound}'.")
         try:
             created = await lanes.create(name, base=base, task_id=task_id, reason=reason, reattach=reattach)
         finally:
@@ -53,9 +56,8 @@ class Opening:
     async def make_with_offers(self, agent: Agent, name: str, reason: str, task_id: int | None = None) -> str:
         check_name(name)
         lanes = await self._keeper.ready()
-        if twin := next((lane for lane in lanes.all() if lane.name.lower() == name.lower()), None):
-            if (twin.path / ".git").exists():
-                raise LaneExists(f"The lane {twin.name} already exists. Enter it, or choose another name.")
+        if any(lane.name.lower() == name.lower() for lane in lanes.all()):
+            return await self.make(name, reason, task_id=task_id)  # It says that the name is taken.
         committed = await self._offer_commit(agent, name)
         await self.offer_settings(agent, "copy", "setup", "check")
         try:
@@ -65,6 +67,40 @@ class Opening:
             if lanes.records.find(name) or await choose(agent, question) != REATTACH:
                 raise
         return committed + await self.make(name, reason, task_id=task_id, reattach=True)
+
+    async def restore(self, saved: SavedLane) -> tuple[str, str]:
+        """The lane's name, which is a new one if its own is taken, and what it has and lacks."""
+        keeper = self._keeper
+        try:
+            created = await keeper.closing.removal.restore(saved, keeper.machinery.free_name(saved.name))
+        except LaneExists:
+            created = await keeper.closing.removal.restore(saved, f"{saved.name[:40]}-{int(time.time())}")
+        name = created.lane.name
+        if saved.task_id and (task := keeper.board.get(saved.task_id)).is_open and not task.lane:
+            keeper.bind(task.id, name, "its lane was restored")
+        keeper.on_change(name)
+        return name, f"{wording.creation_of(created)}\nIt has the work that was saved when it was removed."
+
+    def welcome(self, agent: Agent, name: str, facts: str) -> None:
+        """Tell the first agent in a new lane of it, and run the set-up before its first turn."""
+        agent.transcript.notice(facts)
+        agent.inbox.remind(facts)
+        if self._keeper.machinery.settings.setup:
+            self._keeper.around.host.run_errand(agent, f"/lane {name}", lambda: self.set_up_in_view(agent, name))
+
+    async def set_up_in_view(self, agent: Agent, name: str) -> None:
+        lanes = self._keeper.machinery
+        if lanes.settings.setup is None:
+            return
+        agent.report(activity="Setting up the lane")
+        with live_row(agent, "set-up", lanes.settings.setup) as row:
+            run = await lanes.set_up(name, row.grow)
+            assert run
+            row.failed = not run.passed
+        agent.workspace.environment = lanes.environment(name)
+        agent.inbox.remind(wording.setup_of(run))
+        if row.failed:
+            agent.transcript.notice(wording.setup_of(run), "warning")
 
     async def set_up(self, name: str, on_output: OnOutput = None) -> str:
         """How it went; empty if there is no set-up."""

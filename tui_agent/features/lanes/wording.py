@@ -31,6 +31,15 @@ STEPS: dict[Step, str] = {
     "approve": "Waiting for approval",
     "forward": "Moving the base",
 }
+_SUMMARIES = {
+    Landed: "landed",
+    NothingToLand: "nothing to land",
+    Conflict: "conflict",
+    CheckFailed: "check failed",
+    HookFailed: "commit refused",
+    Held: "held",
+    Declined: "declined",
+}
 
 
 def verdict(check: CommandRun | None) -> str:
@@ -69,6 +78,10 @@ def outcome_of(name: str, outcome: Outcome, refusal: str = "") -> str:
             return f"The user declined to land {name}." + (f" They said: {refusal}" if refusal else "")
         case _:
             assert_never(outcome)
+
+
+def summary_of(outcome: Outcome) -> str:
+    return _SUMMARIES[type(outcome)] + ", unchecked" * (isinstance(outcome, Landed) and outcome.check is None)
 
 
 def recovery_of(result: Recovered) -> str:

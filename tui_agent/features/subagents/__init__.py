@@ -10,9 +10,11 @@ from pydantic import Field
 from tui_agent.agent.agent import Agent, Profile
 from tui_agent.agent.calls import settle_open_calls
 from tui_agent.agent.feature import Command, Feature, OpenSource, Proposal, Section
+from tui_agent.agent.lane_keeper import LaneKeeper
 from tui_agent.agent.surroundings import Surroundings
 from tui_agent.agent.tool import AnyTool, Arguments, Running, Tool, ToolDenied, ToolError, ToolOutput
 from tui_agent.features.subagents.errand import Errand
+from tui_agent.features.subagents.isolation import run_in_lane
 from tui_agent.features.subagents.kinds import Kind, Kinds, find_kinds
 from tui_agent.permissions.gate import Gate
 from tui_agent.protocol.access import Access, Bookkeeping, Runs
@@ -62,7 +64,8 @@ class Task(Tool[TaskArguments]):
 
 
 class Subagents(Feature):
-    def __init__(self, surroundings: Surroundings) -> None:
+    def __init__(self, surroundings: Surroundings, keeper: LaneKeeper) -> None:
+        self._keeper = keeper
         self._surroundings = surroundings
         self._errands: dict[str, Errand] = {}
         self._kinds = Kinds()
@@ -114,15 +117,15 @@ class Subagents(Feature):
         parent, kinds = call.agent, (await self._refresh()).by_name
         if (kind := kinds.get(args.kind)) is None:
             raise ToolError(f"There is no agent_type {args.kind!r}. Use one of: {', '.join(kinds)}.")
-        if kind.isolated:
-            raise ToolError(f"{kind.name} needs a worktree of its own, which it cannot have here.")
         async with self._places:
             model = kind.model_beside(parent.model, self._surroundings.settings())
             child = _new_child(parent, kind, model, args.description)
             errand = self._errands[child.id] = Errand(child, call, kind)
             parent.state.set(_LIVE, [*parent.state.get(_LIVE, []), child.id])
             try:
-                return await errand.run(args.prompt)
+                return await (
+                    run_in_lane(self._keeper, errand, args.prompt) if kind.isolated else errand.run(args.prompt)
+                )
             finally:
                 del self._errands[child.id]
                 parent.state.set(_LIVE, [live for live in parent.state.get(_LIVE, []) if live != child.id])

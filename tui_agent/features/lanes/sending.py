@@ -1,0 +1,71 @@
+"""The user's own landings and pull requests. What fails in a lane goes back to its agent."""
+
+from tui_agent.agent.agent import Agent
+from tui_agent.features.lanes import wording
+from tui_agent.features.lanes.closing import reporter
+from tui_agent.features.lanes.conversations import wake
+from tui_agent.features.lanes.keeper import Keeper
+from tui_agent.features.lanes.opening import choose
+from tui_agent.features.lanes.progress import live_row
+from tui_agent.landing.outcomes import CheckFailed, Conflict, HookFailed, Landed, NothingToLand, Outcome
+from tui_agent.landing.pull_request import PullRequests, ReadyToPush
+from tui_agent.landing.records import Lane
+from tui_agent.landing.waiting import in_thread
+from tui_agent.landing.worktrees import some
+from tui_agent.protocol.decisions import Choice
+from tui_agent.protocol.errors import UserError
+from tui_agent.protocol.events import Toast
+from tui_agent.workspace.project import branch_of
+
+PUSH = "Push and open a pull request"
+
+
+async def land_for_user(keeper: Keeper, agent: Agent, name: str) -> None:
+    lane = keeper.machinery.get(name)
+    with live_row(agent, "land", f"{name} on {lane.base}") as row:
+        outcome, words = await keeper.closing.land_and_retire(agent, lane, "", row.grow)
+        row.failed = not isinstance(outcome, Landed | NothingToLand)
+    _report(keeper, agent, lane, outcome, words, f"The user tried to land your lane. {words}")
+
+
+async def open_pull_request(keeper: Keeper, agent: Agent, lane: Lane | None) -> None:
+    await keeper.opening.offer_settings(agent, "check")
+    requests = PullRequests(keeper.machinery)
+    if (branch := lane.branch if lane else await in_thread(branch_of, keeper.checkout)) is None:
+        raise UserError("The checkout is on no branch. Switch to one first.")
+    try:
+        with live_row(agent, "check", branch) as row:
+            progress = reporter(agent, row.grow)
+            if lane:
+                keeper.closing.expect_no_other_worker(agent, lane)
+                ready = await requests.check_lane(lane.name, keeper.closing.message_for(lane), progress)
+            else:
+                ready = await requests.check_branch(branch, progress)
+            row.failed = not isinstance(ready, ReadyToPush)
+    finally:
+        keeper.on_change(lane.name if lane else None)
+    if not isinstance(ready, ReadyToPush):
+        words = f"Nothing was pushed. {wording.outcome_of(lane.name if lane else branch, ready)}"
+        return _report(keeper, agent, lane, ready, words, f"The user tried to open a pull request. {words}")
+    title = await requests.title_for(ready)
+    files = some([file.path for file in ready.diff.files])
+    detail = f"{title}\n\n+{ready.diff.added} -{ready.diff.removed} in {files}\n{wording.verdict(ready.check)}"
+    question = Choice(f"Push {branch} to {ready.remote}, for {ready.into}?", detail, (PUSH, "Cancel"))
+    if await choose(agent, question) != PUSH:
+        return agent.transcript.notice("Nothing was pushed.")
+    agent.report(activity="Pushing")
+    pushed = await requests.open(ready, title, wording.verdict(ready.check))
+    words = f"Pushed {branch} to {ready.remote}. {pushed.url or pushed.problem}"
+    agent.inbox.remind(words)
+    return agent.transcript.notice(words)
+
+
+def _report(keeper: Keeper, agent: Agent, lane: Lane | None, outcome: Outcome, words: str, for_model: str) -> None:
+    is_fine = isinstance(outcome, Landed | NothingToLand)
+    agent.transcript.notice(words, "info" if is_fine else "warning")
+    if keeper.around.host.shown is not agent:
+        agent.emit(Toast(words.partition("\n")[0], "info" if is_fine else "warning"))
+    if lane and isinstance(outcome, Conflict | CheckFailed | HookFailed) and not agent.resolved_model.needs_login:
+        wake(agent, f"<system-reminder>\n{for_model}\n</system-reminder>", keeper.closing.message_for(lane))
+    else:
+        agent.inbox.remind(for_model)

@@ -1,0 +1,58 @@
+"""`tui-agent lanes`: the project's lanes, as git has them now."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from tui_agent.config.settings import Settings, load_settings
+from tui_agent.config.trust import is_trusted
+from tui_agent.landing.lanes import Lanes, with_users_checkout
+from tui_agent.landing.settings import lane_settings
+from tui_agent.subcommands import Invoked, iso_time
+from tui_agent.workspace.spawner import Spawner
+
+
+@asynccontextmanager
+async def opened(invoked: Invoked) -> AsyncIterator[tuple[Lanes, Settings, Spawner]]:
+    project, options = with_users_checkout(invoked.project, invoked.store), invoked.options
+    settings = load_settings(options, project.root, options.trust or is_trusted(project.root))
+    spawner = Spawner()
+    try:
+        lanes = Lanes(project, invoked.store, spawner, lane_settings(settings, options.check, {}))
+        await lanes.reconcile()
+        yield lanes, settings, spawner
+    finally:
+        await spawner.close()
+
+
+def run(invoked: Invoked) -> int:
+    if not invoked.project.is_git:
+        return invoked.print_list([], _line, "Lanes are git worktrees, and this folder is not in a git repository.")
+    return invoked.print_list(asyncio.run(_rows(invoked)), _line, "This project has no lanes. -w NAME makes one.")
+
+
+async def _rows(invoked: Invoked) -> list[dict[str, Any]]:
+    async with opened(invoked) as (lanes, _, _):
+        last = {
+            each.lane: {"action": each.action, "reason": each.reason, "at": iso_time(each.at)}
+            for each in lanes.events()
+        }
+        return [
+            {
+                "name": lane.name,
+                "path": str(lane.path),
+                "branch": lane.branch,
+                "base": lane.base,
+                "port": lane.port,
+                "task": lane.task_id,
+                "lastCommand": lane.last_command or None,
+                "lastEvent": last.get(lane.name),
+            }
+            for lane in lanes.all()
+        ]
+
+
+def _line(row: dict[str, Any]) -> str:
+    command = " ".join((row["lastCommand"] or "").split())
+    return f"{row['name']}  {row['branch']} from {row['base']}  {row['path']}" + f"  $ {command}" * bool(command)
