@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tui_agent.permissions.commands import CommandJudge
+from tui_agent.permissions.hosts import address_in, is_public
 from tui_agent.permissions.paths import PathJudge, Target
 from tui_agent.permissions.places import is_within
 from tui_agent.permissions.rules import Rule, parse_rule
 from tui_agent.permissions.shell.walker import effects_of
 from tui_agent.permissions.verdict import ALLOW, PLAN_FIRST, Verdict, restricted_by, strictest
-from tui_agent.protocol.access import Access, Acts, Bookkeeping, Edits, Reads, Runs
+from tui_agent.protocol.access import Access, Acts, Bookkeeping, Edits, Fetches, Reads, Runs
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.rules import WrittenRule
 from tui_agent.protocol.status import Mode
@@ -49,6 +50,10 @@ class Gate:
                 return self._restriction(tool, subject)
             case Acts(reason):
                 return strictest([self._restriction(tool, ""), self._act(tool, reason, mode)])
+            case Fetches(host):
+                address = "127.0.0.1" if host == "localhost" else host
+                literal = self.judge_address(host, address) if address_in(address) else ALLOW
+                return strictest([self._restriction(tool, host), literal, self._fetch(tool, access, mode)])
             case Reads(path) | Edits(path) if "\0" in str(path):
                 return Verdict("deny", "A path cannot hold a NUL character; remove it.")
             case Reads(path):
@@ -58,6 +63,19 @@ class Gate:
             case Runs(text):
                 rules = [rule for rule in self._rules if rule.is_for("bash") or rule.is_for(tool)]
                 return strictest(CommandJudge(rules, paths, mode).verdicts(text, effects_of(text, str(workspace.cwd))))
+
+    def judge_address(self, host: str, address: str) -> Verdict:
+        """Whether a fetch from `host` may connect here. A rule for a name is not enough: its owner points it."""
+        real = address_in(address)
+        assert real
+        if (restriction := self._restriction("web_fetch", str(real))).action == "deny":
+            return restriction
+        names = {str(real), host} if real.is_loopback and host == "localhost" else {str(real)}
+        if is_public(real) or any(rule.subject in names for rule in self._allowing("web_fetch")):
+            return ALLOW
+        where = f"{host} is" if host == str(real) else f"{host} leads to {address},"
+        rule = f"WebFetch(domain:{host if host in names else real})"
+        return Verdict("deny", f"{where} a private address. Only the user can allow it, with the rule {rule}.")
 
     def may_read(self, path: Path, mode: Mode, workspace: Workspace) -> bool:
         """Whether a search that was allowed may show this hit."""
@@ -80,8 +98,17 @@ class Gate:
     def _act(self, tool: str, reason: str, mode: Mode) -> Verdict:
         if mode == "plan":
             return PLAN_FIRST
-        allowed = any(rule.written.action == "allow" and rule.is_bare and rule.is_for(tool) for rule in self._rules)
+        allowed = any(rule.is_bare for rule in self._allowing(tool))
         return ALLOW if allowed or mode == "bypassPermissions" else Verdict("ask", reason, (tool,))
+
+    def _fetch(self, tool: str, access: Fetches, mode: Mode) -> Verdict:
+        host = access.host
+        if access.is_approved or mode == "bypassPermissions" or any(rule.covers(host) for rule in self._allowing(tool)):
+            return ALLOW
+        return Verdict("ask", f"A yes allows {host} for this conversation.", (f"WebFetch(domain:{host})",))
+
+    def _allowing(self, tool: str) -> list[Rule]:
+        return [rule for rule in self._rules if rule.written.action == "allow" and rule.is_for(tool)]
 
     def _paths(self, mode: Mode, workspace: Workspace) -> PathJudge:
         return PathJudge(self._file_rules, self._guarded, self._extra_folders, mode, workspace)

@@ -3,10 +3,12 @@
 import glob
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from tui_agent.permissions.hosts import host_pattern
 from tui_agent.permissions.names import our_names
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.rules import WrittenRule
@@ -36,7 +38,7 @@ class CommandPattern:
 class PathPattern:
     """A gitignore pattern below a folder. Raises ValueError if it is malformed."""
 
-    def __init__(self, text: str, anchor: Path, restricts: bool) -> None:
+    def __init__(self, text: str, anchor: Path, restricts: bool, of_project: bool) -> None:
         from pathspec import GitIgnoreSpec  # Slow to import, and many users have no path rule.
 
         base: Path | None = None
@@ -65,10 +67,19 @@ class PathPattern:
         # macOS opens a file under any letter case, so a restriction must hold for all of them.
         self._regex = re.compile(regex.pattern, re.DOTALL | (re.IGNORECASE if restricts else 0))
         self._bases = {str(base), os.path.realpath(base)} if base else None
+        self._restricts = restricts
+        is_inside = of_project and base in (None, anchor) and not self._climb
+        self._checkout = os.path.realpath(anchor) if is_inside else None
+
+    def _bases_from(self, root: str) -> Iterable[str]:
+        """In a lane, a path in the project means the lane's copy. A restriction also guards the checkout's."""
+        if self._checkout in (None, root):
+            return self._bases or (root,)
+        return (root, *(self._bases or (str(self._checkout),))) if self._restricts else (root,)
 
     def matches(self, path: str, root: str) -> bool:
         """`path` is absolute and normal, and ends with a slash if it is a folder."""
-        for base in self._bases or (root,):
+        for base in self._bases_from(root):
             prefix = os.path.normpath(base + self._climb).rstrip("/") + "/"
             if path.startswith(prefix) and self._regex.search(path[len(prefix) :] or "./"):
                 return True
@@ -83,7 +94,7 @@ class Rule:
     command: CommandPattern | None = None
     path: PathPattern | None = None
     subject: str | None = None
-    """A skill or a type of subagent, in lower case, perhaps with wildcards."""
+    """A skill, a type of subagent or a host, in lower case, perhaps with wildcards."""
 
     @property
     def is_bare(self) -> bool:
@@ -121,10 +132,17 @@ def parse_rule(written: WrittenRule) -> Rule | None:
         return Rule(written, tools, command=CommandPattern(pattern))
     if _SUBJECT_TOOLS.issuperset(tools):
         return Rule(written, tools, subject=pattern.lower().removeprefix("/"))
+    if tools == ("web_fetch",):
+        try:
+            return Rule(written, tools, subject=host_pattern(pattern))
+        except ValueError:
+            raise _malformed(written, "write WebFetch(domain:example.com), with no scheme, port or path") from None
     if _PATH_TOOLS.isdisjoint(tools):
         return None
+    # The user's own files anchor at the folder that they are in.
+    of_project = written.source is None or written.source.parent != written.anchor
     try:
-        return Rule(written, tools, path=PathPattern(pattern, written.anchor, restricts))
+        return Rule(written, tools, path=PathPattern(pattern, written.anchor, restricts, of_project))
     except ValueError:
         raise _malformed(written, "the path must be a gitignore pattern, with no ! and no inner ..") from None
 

@@ -37,4 +37,13 @@ class Acts:
     """Why the user is asked."""
 
 
-Access = Bookkeeping | Reads | Edits | Runs | Acts
+@dataclass(frozen=True, slots=True)
+class Fetches:
+    """Reads from the web. It changes nothing here, but the URL tells the host whatever it holds."""
+
+    host: str
+    is_approved: bool = False
+    """The user said yes to this host earlier in the conversation."""
+
+
+Access = Bookkeeping | Reads | Edits | Runs | Acts | Fetches

@@ -121,7 +121,7 @@ class Link:
             stack.callback(asyncio.create_task(relay(incoming)).cancel)
             yield receive, outgoing
 
-    async def _streams(self, stack: AsyncExitStack, folder: Path, mark: dict[str, str]) -> tuple[Any, Any]:
+    async def _streams(self, stack: AsyncExitStack, folder: Path, mark: dict[str, str]) -> Any:
         given = self._definition
         if given.transport == "sse":
             return await stack.enter_async_context(

@@ -45,7 +45,7 @@ def check_offers(prefix: str, listed: list[Any]) -> tuple[list[Offer], list[str]
 
 
 def _usable_schema(given: Any) -> tuple[dict[str, Any], list[str]]:
-    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema import Draft202012Validator, FormatChecker, SchemaError
 
     if not isinstance(given, dict) or given.get("type", "object") != "object":
         raise ValueError("its input is not an object")
@@ -53,7 +53,7 @@ def _usable_schema(given: Any) -> tuple[dict[str, Any], list[str]]:
         raise ValueError(f"its schema is over the limit of {MAX_SCHEMA_CHARS:,} characters")
     try:
         # With no format check, as patterns are JavaScript's and not Python's.
-        Draft202012Validator.check_schema(given, format_checker=None)
+        Draft202012Validator.check_schema(given, format_checker=FormatChecker(formats=()))
     except SchemaError as error:
         raise ValueError(f"its schema is invalid at {error.json_path[:100]}") from None
     properties, required = _flattened(given, given, set())

@@ -17,7 +17,7 @@ from tui_agent.features.undo.plan import Doubt, Plan
 from tui_agent.features.undo.recorder import Recorder, Recording
 from tui_agent.features.undo.steps import Direction, Step
 from tui_agent.permissions.gate import is_read_only
-from tui_agent.protocol.access import Bookkeeping, Reads, Runs
+from tui_agent.protocol.access import Bookkeeping, Fetches, Reads, Runs
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.events import Toast
 from tui_agent.protocol.menus import CommandInfo
@@ -197,7 +197,7 @@ def _owner(agent: Agent) -> Agent:
 def _may_change(agent: Agent, proposal: Proposal) -> bool:
     tool = agent.tools[proposal.tool]
     match tool.access(tool.arguments.model_validate(proposal.input), agent):
-        case Bookkeeping() | Reads():
+        case Bookkeeping() | Reads() | Fetches():
             return False
         case Runs(command):
             return not is_read_only(command)

@@ -1,0 +1,101 @@
+"""The `web_fetch` tool."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
+
+from pydantic import Field
+
+from tui_agent.agent.agent import Agent
+from tui_agent.agent.consent import obtain_consent
+from tui_agent.agent.feature import Feature, Proposal
+from tui_agent.agent.tool import AnyTool, Arguments, Running, Tool, ToolError, ToolOutput
+from tui_agent.features.web.urls import MAX_URL_CHARS, host_of
+from tui_agent.protocol.access import Fetches
+from tui_agent.workspace.spawner import Spawner
+
+MAX_REDIRECTS = 5
+MAX_SECONDS = 30
+
+
+class FetchArguments(Arguments):
+    url: str = Field(max_length=MAX_URL_CHARS)
+
+
+class _Redirect(FetchArguments):
+    origin: str
+
+
+class FetchTool(Tool[FetchArguments]):
+    name = "web_fetch"
+    description = "Fetch an http(s) page as Markdown."
+    arguments = FetchArguments
+
+    def __init__(self, spawner: Spawner, approved: set[str]) -> None:
+        self._spawner = spawner
+        self._approved = approved
+
+    def subject(self, args: FetchArguments, agent: Agent) -> str:
+        return f"{args.url} (redirected from {args.origin})" if isinstance(args, _Redirect) else args.url
+
+    def access(self, args: FetchArguments, agent: Agent) -> Fetches:
+        host = host_of(args.url)
+        return Fetches(host, is_approved=host in self._approved)
+
+    async def run(self, args: FetchArguments, call: Running) -> ToolOutput:
+        # The libraries behind these are slow to import.
+        await asyncio.to_thread(import_module, f"{__name__}.page")
+        from tui_agent.features.web.download import download
+        from tui_agent.features.web.page import output_of
+
+        url, host, seconds_left = args.url, host_of(args.url), float(MAX_SECONDS)
+        for _ in range(MAX_REDIRECTS + 1):
+            if host_of(url) != host:
+                await self._consent_to(_Redirect(url=url, origin=host), call)
+                host = host_of(url)
+            started = time.monotonic()
+            try:
+                async with asyncio.timeout(seconds_left):
+                    page = await download(url, partial(call.agent.services.gate.judge_address, host))
+            except TimeoutError:
+                raise ToolError(f"{url} did not arrive within the limit of {MAX_SECONDS} s.") from None
+            seconds_left -= time.monotonic() - started
+            if not page.redirect:
+                log = call.agent.workspace.output_dir / f"{call.id}.md"
+                return await output_of(page, self._spawner, log, was_moved=url != args.url)
+            url = page.redirect
+        raise ToolError(f"{args.url} redirects more than the limit of {MAX_REDIRECTS} times. Try another URL.")
+
+    def note_approval(self, url: str, agent: Agent) -> None:
+        """For a fetch that ran. If the gate would still ask, it was the user's yes that let it through."""
+        access = Fetches(host_of(url))
+        if agent.services.gate.judge(self.name, access, agent.mode, agent.workspace).action == "ask":
+            self._approved.add(access.host)
+            agent.services.user.reconsider()
+
+    async def _consent_to(self, redirect: _Redirect, call: Running) -> None:
+        proposal = Proposal(call.id, self.name, {"url": redirect.url})
+        await obtain_consent(call.agent, self, redirect, proposal, lambda: call.show_progress("redirected", None))
+        self.note_approval(redirect.url, call.agent)
+
+
+class Web(Feature):
+    def __init__(self, spawner: Spawner) -> None:
+        self._spawner = spawner
+        self._approved: defaultdict[str, set[str]] = defaultdict(set)
+        """The hosts of each open conversation."""
+
+    def tools(self, agent: Agent) -> Sequence[AnyTool]:
+        return [FetchTool(self._spawner, self._approved[agent.conversation])]
+
+    async def after_tool(self, agent: Agent, proposal: Proposal, output: ToolOutput) -> ToolOutput:
+        # A hook's yes is for one call.
+        if isinstance(tool := agent.tools.get(proposal.tool), FetchTool) and proposal.advice != "allow":
+            tool.note_approval(proposal.input["url"], agent)
+        return output
+
+    async def on_close(self, agent: Agent) -> None:
+        self._approved.pop(agent.conversation, None)
