@@ -199,4 +199,5 @@ class Keeper:
         self.grants.append(is_granted)
 
     async def _read_checkout_branch(self) -> None:
-        self.checkout_branch = await asyncio.to_thread(branch_of, self.checkout) or self.checkout.name
+        branch = await asyncio.to_thread(branch_of, self.checkout)
+        self.checkout_branch = branch or self.checkout.name
