@@ -9,6 +9,7 @@ import shlex
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn, get_args
 
@@ -22,7 +23,7 @@ from tui_agent.workspace.project import find_project
 
 _MODES = {mode.casefold(): mode for mode in get_args(Mode)} | {"default": "manual"}
 _PIPE_HINT_SECONDS = 3
-_SUBCOMMANDS = {"sessions": 0, "undo": 0, "tasks": 0, "lanes": 0, "land": 1}
+_SUBCOMMANDS = {"sessions": 0, "undo": 0, "tasks": 0, "lanes": 0, "land": 1, "doctor": 0}
 """With the number of words that each takes. Any other words are a prompt."""
 
 
@@ -68,6 +69,7 @@ def _run(argv: Sequence[str]) -> int:
         from tui_agent.subcommands import run_subcommand
 
         options = Options(folder, headless=True, trust=args.trust, sandbox=args.sandbox, check=args.check)
+        options = replace(options, model=args.model, provider=args.provider, base_url=args.base_url)
         return run_subcommand(args.prompt, project, options, args.json)
     if not args.print:
         gc.disable()  # until the first frame: see `run_app`
@@ -99,7 +101,8 @@ def _run(argv: Sequence[str]) -> int:
 def _parser() -> _Parser:
     parser = _Parser(
         prog="tui-agent",
-        usage="tui-agent [flags] [PROMPT]\n       tui-agent sessions|tasks|lanes [--json]\n       tui-agent undo | land NAME",
+        usage="tui-agent [flags] [PROMPT]\n       tui-agent sessions|tasks|lanes|doctor [--json]\n"
+        "       tui-agent undo | land NAME",
         description="A terminal coding agent in which parallel work lands.",
         allow_abbrev=False,
     )

@@ -67,7 +67,7 @@ class Settings:
 
 
 def load_settings(options: Options, project_root: Path, trusted: bool) -> Settings:
-    files = _read_files(project_root)
+    files = [file for place in settings_paths(project_root) if (file := read_settings_file(*place))]
     in_force = [file for file in files if trusted or not file.is_project]
     dotenv = read_dotenv(project_root)
     warnings = [warning for file in files for warning in _warnings(file)]
@@ -94,7 +94,7 @@ def load_settings(options: Options, project_root: Path, trusted: bool) -> Settin
             file = replace(file, data=file.data | {"lanes": file.lanes | dict.fromkeys(own_lanes)})
         if file.is_project:
             withheld += _needing_trust(file, project_root, saved, user_mode)
-    if hooks_file := _read_hooks_file(project_root):
+    if hooks_file := read_hooks_file(project_root):
         withheld += _needing_trust(hooks_file, project_root, frozenset(), user_mode)
     mcp_file, mcp_warnings = read_mcp_file(project_root)
     if mcp_file:
@@ -124,7 +124,8 @@ def load_settings(options: Options, project_root: Path, trusted: bool) -> Settin
     )
 
 
-def _read_files(project_root: Path) -> list[SettingsFile]:
+def settings_paths(project_root: Path) -> list[tuple[Path, bool]]:
+    """Highest precedence first, each with whether it is the project's."""
     user_paths = [user_settings_path(), Path.home() / ".claude" / "settings.json"]
     # In the home folder, the project's files are the user's.
     taken = {os.path.realpath(path) for path in user_paths}
@@ -134,21 +135,21 @@ def _read_files(project_root: Path) -> list[SettingsFile]:
         for name in ("settings.local.json", "settings.json")
         if os.path.realpath(path := project_root / folder / name) not in taken
     ]
-    files = []
-    for path in (*project_paths, *user_paths):
-        data = read_json(path)
-        if data is None:
-            continue
-        if _is_claudes(path):
-            check_settings(path, data, SHARED_KEYS)
-            data = {key: data[key] for key in (*SHARED_KEYS, "disableAllHooks") if key in data}
-        else:
-            check_settings(path, data)
-        files.append(SettingsFile(path, data, is_project=path in project_paths))
-    return files
+    return [(path, path in project_paths) for path in (*project_paths, *user_paths)]
 
 
-def _read_hooks_file(project_root: Path) -> SettingsFile | None:
+def read_settings_file(path: Path, is_project: bool) -> SettingsFile | None:
+    if (data := read_json(path)) is None:
+        return None
+    if _is_claudes(path):
+        check_settings(path, data, SHARED_KEYS)
+        data = {key: data[key] for key in (*SHARED_KEYS, "disableAllHooks") if key in data}
+    else:
+        check_settings(path, data)
+    return SettingsFile(path, data, is_project)
+
+
+def read_hooks_file(project_root: Path) -> SettingsFile | None:
     path = project_root / ".hooks.json"
     if not (data := read_json(path)):
         return None

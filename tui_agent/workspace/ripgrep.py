@@ -27,7 +27,15 @@ async def ripgrep(
 
     ripgrep ends when `collect` returns or the caller is cancelled.
     """
-    argv = [_program(), "--no-config", "--no-messages", "--no-ignore-messages", "--hidden", "--glob=!.git", "--null"]
+    argv = [
+        ripgrep_program(),
+        "--no-config",
+        "--no-messages",
+        "--no-ignore-messages",
+        "--hidden",
+        "--glob=!.git",
+        "--null",
+    ]
     if not any(os.path.exists(parent / ".git") for parent in (folder, *folder.parents)):
         # Inside a repository this would also apply the .gitignore files above it, which git does not.
         argv.append("--no-require-git")
@@ -70,7 +78,7 @@ def _records(stream: io.BufferedReader, separator: bytes) -> Iterator[bytes]:
 
 
 @cache
-def _program() -> str:
+def ripgrep_program() -> str:
     # Under pipx or `uv tool`, the scripts of our dependencies are not on PATH.
     if program := shutil.which("rg", path=sysconfig.get_path("scripts")) or shutil.which("rg"):
         return program

@@ -1,0 +1,48 @@
+"""Tries the model that a launch would use, with one short request."""
+
+import asyncio
+from urllib.parse import urlsplit
+
+from tui_agent.engine.models import ModelResolver
+from tui_agent.engine.setup import Setup
+from tui_agent.models.model import Model
+from tui_agent.models.provider import Failure, ModelError, Request
+from tui_agent.protocol.messages import Message, Text
+from tui_agent.subcommands.doctor.finding import Finding
+
+ANSWER_SECONDS = 45
+_PASSING = (Failure.RATE_LIMITED, Failure.SERVER, Failure.STREAM)
+
+
+async def check_model(setup: Setup) -> list[Finding]:
+    models, settings = ModelResolver(setup), setup.settings
+    try:
+        findings = [await _try(models.resolve(setup.model))]
+        in_use = (settings.subagent_model, settings.teammate_model)
+        for name in (profile.name for profile in settings.profiles if profile.name != setup.model):
+            if fault := models.resolve(name).fault:
+                findings.append(Finding("fault" if name in in_use else "warning", "model", fault))
+        return findings
+    finally:
+        await models.close()
+
+
+async def _try(model: Model) -> Finding:
+    if model.needs_login:
+        variable = model.connection.vendor.key_variables[0]
+        return Finding("fault", "model", f"There is no API key. Set {variable}, or run tui-agent to enter one.")
+    url = urlsplit(model.connection.url)
+    # Some gateways take a token in the path.
+    server = f"{url.scheme}://{url.netloc}{url.path if url.path in ('', '/v1') else '/…'}"
+    hello = Request(model.id, "Answer in one word.", (), [Message("user", (Text("Hello"),))], max_tokens=16)
+    try:
+        async with asyncio.timeout(ANSWER_SECONDS):
+            await model.complete(hello, lambda delta: None)
+    except TimeoutError:
+        return Finding("fault", "model", f"{server} did not answer within {ANSWER_SECONDS} s. Check the server.")
+    except ModelError as error:
+        text = str(error).replace(model.connection.url, server)
+        if error.failure is Failure.OFFLINE:
+            text += " Check the URL, the network, and that the server is running."
+        return Finding("fault", "model", text + " Try again later." * (error.failure in _PASSING))
+    return Finding("ok", "model", f"{model.id} answers at {server}.")
