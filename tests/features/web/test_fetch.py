@@ -82,6 +82,13 @@ async def test_it_asks_once_for_each_host_and_again_for_a_redirect_even_in_plan_
     assert [row.outcome for row in session.rows] == ["ok"] * 3
 
 
+async def test_a_read_only_subagent_may_fetch(site, launch, model):
+    task = call("task", description="look", prompt="Read it.", agent_type="explore")
+    model.script([task], [call("web_fetch", url=site.url())], "Read.", "Done.")
+    await (await launch(allowed_tools=("WebFetch", LOOPBACK))).say("go")
+    assert model.results(2)[0]["content"] == "plain"
+
+
 async def test_a_redirect_that_is_not_allowed_is_not_followed(site, fetch):
     site.pages["/far"] = (302, {"location": site.url(host="other.test")}, b"")
     site.pages["/file"] = (302, {"location": "file:///notes.txt"}, b"")
