@@ -44,7 +44,7 @@ def build_features(surroundings: Surroundings, undo: Undo) -> list[Feature]:
         Skills(surroundings),
         Instructions(surroundings),
         Memory(surroundings),
-        Subagents(surroundings),
+        Subagents(surroundings, lanes.keeper),
         tasks,
         jobs,
         sandboxing,
