@@ -55,6 +55,11 @@ class Terminal:
     def send(self, keys):
         self.child.send(keys)
 
+    def drain(self, seconds):
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            self._read()
+
     def wait_for_exit(self):
         wait_for(lambda: not self._read())
         return self.child.wait()

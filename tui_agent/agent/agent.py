@@ -54,6 +54,7 @@ class Services:
     features: Sequence[Feature] = ()
     built_in_commands: Sequence[str] = ()
     max_budget_usd: float | None = None
+    limited_until: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

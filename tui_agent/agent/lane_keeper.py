@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from tui_agent.agent.agent import Agent
@@ -17,6 +18,13 @@ class LaneKeeper(Protocol):
 
     async def lanes(self) -> Lanes | None:
         """None outside a repository. Returns once cut-off landings are recovered and the worktrees reconciled."""
+
+    @property
+    def checkout(self) -> Path:
+        """The user's own."""
+
+    def forget_place(self, agent: Agent) -> None:
+        """Do not send it back to the lane of an earlier run: the caller will place it."""
 
     def lane_of(self, agent: Agent) -> str | None:
         """The lane that it works in; None in the user's checkout."""

@@ -25,6 +25,7 @@ RETRIES = {
     Failure.OFFLINE: (4, "Cannot reach the server"),
 }
 LONGEST_UNATTENDED_WAIT = 600.0
+LONGEST_SHARED_WAIT = 60.0
 MAX_SHORTENINGS = 3
 
 
@@ -69,6 +70,9 @@ async def complete(agent: Agent, build: Callable[[Agent], Request], view: Stream
     failures: Counter[Failure] = Counter()
     while True:
         model = agent.resolved_model
+        # One agent's rate limit is every agent's that calls the same model.
+        while (shared := agent.services.limited_until.get(_server(model), 0) - time.time()) > 0:
+            await _wait(agent, shared * random.uniform(1.0, 1.2), "Rate limited")
         try:
             return await _attempt(agent, model, build(agent), view)
         except ModelError as error:
@@ -84,7 +88,7 @@ async def complete(agent: Agent, build: Callable[[Agent], Request], view: Stream
                 _drop_images(agent)
                 agent.transcript.notice(f"{error} A note stands in for it.", "warning")
             else:
-                await _back_off(agent, error, failures)
+                await _back_off(agent, model, error, failures)
 
 
 def _drop_images(agent: Agent) -> None:
@@ -113,7 +117,7 @@ async def _attempt(agent: Agent, model: Model, request: Request, view: StreamVie
     return completion
 
 
-async def _back_off(agent: Agent, error: ModelError, failures: Counter[Failure]) -> None:
+async def _back_off(agent: Agent, model: Model, error: ModelError, failures: Counter[Failure]) -> None:
     if error.failure not in RETRIES:
         raise error
     patience, count = agent.services.patience, failures[error.failure]
@@ -132,7 +136,18 @@ async def _back_off(agent: Agent, error: ModelError, failures: Counter[Failure])
         raise ModelError(Failure.FATAL, f"The server asks for a wait of {delay / 60:.0f} minutes. {error}")
     else:
         activity = f"{label} (retry {count} of {budget})"
+    if error.failure is Failure.RATE_LIMITED:
+        limits, server = agent.services.limited_until, _server(model)
+        limits[server] = max(limits.get(server, 0), time.time() + min(delay, LONGEST_SHARED_WAIT))
+    await _wait(agent, delay, activity)
+
+
+async def _wait(agent: Agent, delay: float, activity: str) -> None:
     before = agent.status.activity
     agent.report(activity=activity, retry_at=time.time() + delay)
     await asyncio.sleep(delay)
     agent.report(activity=before, retry_at=None)
+
+
+def _server(model: Model) -> str:
+    return f"{model.connection.url} {model.id}"

@@ -13,7 +13,7 @@ from tui_agent.engine.faults import explain
 from tui_agent.engine.models import ModelResolver
 from tui_agent.engine.setup import Setup
 from tui_agent.models.provider import ModelError, Request
-from tui_agent.permissions.names import our_names
+from tui_agent.permissions.names import names_tool, our_names
 from tui_agent.protocol.decisions import Choice
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.events import ConnectNeeded, ConnectTried, Event, Toast
@@ -68,7 +68,9 @@ def check_flags(setup: Setup, lead: Agent) -> None:
     if options.max_budget_usd is not None and model.info.prices is None:
         raise UserError(f"--max-budget-usd cannot be kept: the price of {lead.model} is unknown. Use --max-turns.")
     known = {tool.name for feature in lead.services.features for tool in feature.tools(lead)}
-    if unknown := [name for name in options.tools or () if not known.intersection(our_names(name))]:
+    # An MCP server's tools are not known until it has connected.
+    wanted = [name for name in options.tools or () if not name.lower().startswith("mcp__")]
+    if unknown := [name for name in wanted if not any(names_tool(our_names(name), tool) for tool in known)]:
         lead.transcript.flash(
             f"--tools: there is no {', '.join(unknown)}. Known: {', '.join(sorted(known))}.", "warning"
         )

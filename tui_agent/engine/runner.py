@@ -31,7 +31,7 @@ class Runner:
         self._errands: deque[_Errand] = deque()
         self._driver: asyncio.Task[None] | None = None
         self._work: asyncio.Task[Ending | None] | None = None
-        self._woken = self._halted = False
+        self._woken = False
         agent.inbox.on_wake = self._wake
 
     @property
@@ -56,7 +56,7 @@ class Runner:
         self._return_queued()
 
     def halt(self) -> None:
-        self._halted = True
+        self.agent.is_closing = True
         if self._work:
             self._work.cancel()
 
@@ -83,7 +83,7 @@ class Runner:
     def _start(self) -> None:
         if self._driver:
             self.agent.report(queued=self._queued())
-        elif not self._halted:
+        elif not self.agent.is_closing:
             self._driver = asyncio.create_task(self._drive())
 
     def _queued(self) -> tuple[str, ...]:
@@ -93,11 +93,11 @@ class Runner:
     async def _drive(self) -> None:
         agent, failed = self.agent, False
         try:
-            while not self._halted and (self._errands or self._has_mail()):
+            while not self.agent.is_closing and (self._errands or self._has_mail()):
                 agent.report(state="busy", activity="Working", retry_at=None)
                 ending = await (self._errand() if self._errands else self._turn())
                 failed = ending is not None and ending.outcome == "failed"
-            if not self._halted:
+            if not self.agent.is_closing:
                 # A limit can end a turn before it has taken its prompt.
                 self._return_queued()
         except Exception as error:
@@ -126,7 +126,9 @@ class Runner:
         agent.last_ending = ending
         if ending.outcome == "interrupted":
             agent.inbox.remind(
-                "The app was closed in your last turn." if self._halted else "The user interrupted your last turn."
+                "The app was closed in your last turn."
+                if self.agent.is_closing
+                else "The user interrupted your last turn."
             )
         self._announce(ending, time.monotonic() - started)
         for feature in agent.services.features:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tui_agent.agent.agent import Agent, Profile, Services
 from tui_agent.engine.setup import Setup
-from tui_agent.permissions.names import our_names
+from tui_agent.permissions.names import names_tool, our_names
 from tui_agent.store.conversations import Conversations
 from tui_agent.workspace.workspace import Workspace
 
@@ -52,7 +52,7 @@ class Session:
             settings.mode,
             settings.effort,
             options.max_turns,
-            lambda tool: wanted is None or tool in wanted,
+            lambda tool: wanted is None or names_tool(wanted, tool),
         )
 
     def _workspace(self, root: Path | None) -> Workspace:

@@ -19,8 +19,10 @@ from tui_agent.features.situation import Situation
 from tui_agent.features.skills import Skills
 from tui_agent.features.subagents import Subagents
 from tui_agent.features.talk import Talk
+from tui_agent.features.team import Parts, Teams
 from tui_agent.features.todos import Todos
 from tui_agent.features.undo import Undo
+from tui_agent.features.web import Web
 
 
 def build_features(surroundings: Surroundings, undo: Undo) -> list[Feature]:
@@ -29,6 +31,7 @@ def build_features(surroundings: Surroundings, undo: Undo) -> list[Feature]:
     jobs = Jobs(surroundings)
     tasks = Tasks(surroundings)
     lanes = LaneFeature(surroundings, tasks.board, jobs.running_in)
+    talk = Talk()
     return [
         # Nothing may act for an agent before it is back in its lane.
         lanes,
@@ -40,7 +43,7 @@ def build_features(surroundings: Surroundings, undo: Undo) -> list[Feature]:
         Files(),
         Shell(surroundings.spawner, jobs),
         Todos(),
-        Talk(),
+        talk,
         Skills(surroundings),
         Instructions(surroundings),
         Memory(surroundings),
@@ -49,7 +52,10 @@ def build_features(surroundings: Surroundings, undo: Undo) -> list[Feature]:
         jobs,
         sandboxing,
         Cron(surroundings),
+        Web(surroundings.spawner),
         Mcp(surroundings),
+        # After the features whose tools it stands in front of, and before the one that says where an agent is.
+        Teams(Parts(surroundings, tasks.board, lanes.keeper, jobs.running_in), behind=(talk, tasks)),
         Mentions(),
         Situation(),
     ]

@@ -276,7 +276,7 @@ class Board:
 
     def _select(self, clause: str, *values: object) -> list[Task]:
         rows = self._store.execute(f"SELECT {_COLUMNS} FROM tasks t {clause}", *values)
-        return [Task(*(*row[:10], *map(_ids, row[10:]))) for row in rows]
+        return [Task(*row[:10], _ids(row[10]), _ids(row[11]), _ids(row[12])) for row in rows]  # type: ignore[call-arg]
 
     def _write(self, id: int, fields: dict[str, str]) -> None:
         columns = ", ".join(f"{name} = ?" for name in fields)

@@ -172,6 +172,10 @@ class Keeper:
         else:
             agent.state.set(PLACE, {"name": name, "path": str(agent.workspace.root)})
 
+    def forget_place(self, agent: Agent) -> None:
+        agent.state.forget(PLACE)
+        agent.state.forget(_CAME_FROM)
+
     def bind(self, task_id: int, name: str, reason: str) -> None:
         if (bound := self.board.get(task_id).lane) and all(lane.name != bound for lane in self.known()):
             self.board.unbind_lane(task_id, ACTOR, "its lane is gone")

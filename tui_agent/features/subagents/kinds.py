@@ -2,14 +2,13 @@
 
 import os
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 
 from tui_agent.config.front_matter import read_document
 from tui_agent.config.settings import Settings
 from tui_agent.models.catalog import KNOWN_MODELS
-from tui_agent.permissions.names import our_names
+from tui_agent.permissions.names import names_tool, our_names
 from tui_agent.protocol.errors import UserError
 
 DEFAULT_ROUNDS = 30
@@ -37,7 +36,11 @@ class Kind:
     def may_use(self, tool: str) -> bool:
         """No file can hand a subagent the tools that start other agents, or that outlive its one turn."""
         possible = tool in _READING if self.read_only else tool in _WORKING or tool.startswith("mcp__")
-        return possible and not _names(self.denied_tools, tool) and (self.tools is None or _names(self.tools, tool))
+        return (
+            possible
+            and not names_tool(self.denied_tools, tool)
+            and (self.tools is None or names_tool(self.tools, tool))
+        )
 
     def model_beside(self, parents: str, settings: Settings) -> str:
         """A family name such as `haiku` means nothing to a server that does not have those models."""
@@ -46,11 +49,6 @@ class Kind:
         if family and all(profile.name != self.model for profile in settings.profiles):
             return family[0] if parents.startswith("claude-") else usual
         return parents if self.model.casefold() == "inherit" else self.model or usual
-
-
-def _names(patterns: frozenset[str], tool: str) -> bool:
-    """`mcp__server` stands for all of that server's tools."""
-    return any(fnmatchcase(tool.lower(), each) or tool.lower().startswith(f"{each}__") for each in patterns)
 
 
 BUILT_IN = (

@@ -1,0 +1,36 @@
+"""Kills a team at 20 seeded moments of each run, resumes it, and checks the end. Usage: team_kills [RUNS [FIRST]]"""
+
+import json
+import random
+import sys
+
+from benchmarks.scratch import scratch_project
+from tests.support.program import run
+from tests.support.teamwork import faults_after, graph_job, run_with_kills
+
+KILLS = 20
+
+
+def faults_of(seed: int) -> list[str]:
+    dice, job = random.Random(seed), graph_job()
+    moments = [(dice.randint(3, 10), dice.uniform(0, 0.4)) for _ in range(KILLS)]
+    with scratch_project() as (model, repo):
+        done = run_with_kills(job, model, repo, moments)
+        statuses = {task["status"] for task in json.loads(run(model, repo, "tasks", "--json").stdout)}
+        faults = [*faults_after(job, repo), *model.violations]
+        if done.returncode or statuses != {"completed"}:
+            faults.append(f"exit {done.returncode}, tasks {statuses}: {done.stderr}")
+        return faults
+
+
+def main(runs: int = 1, first: int = 0) -> None:
+    failed = 0
+    for seed in range(first, first + runs):
+        faults = faults_of(seed)
+        failed += bool(faults)
+        print(f"seed {seed}: {'; '.join(faults) or 'every task landed once, checked'}", flush=True)
+    sys.exit(bool(failed))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,153 @@
+"""Hands ready tasks to idle teammates, and tells the lead how they ended. It runs on changes, and calls no model."""
+
+import asyncio
+from collections.abc import Callable
+
+from tui_agent.features.team.crew import Crew
+from tui_agent.features.team.records import Assignment, Teammate
+from tui_agent.features.team.report import briefing, final_report
+from tui_agent.store.task import Task, numbered
+
+MAX_CLAIMS = 4
+_UNREPORTED = "team.unreported"
+
+
+class Dispatcher:
+    def __init__(self, crew: Crew, on_progress: Callable[[], None]) -> None:
+        self._crew = crew
+        self._on_progress = on_progress
+        self._is_due = self._is_closed = False
+        self._idle_timers: dict[str, asyncio.TimerHandle] = {}
+        self.unfinished_tasks: set[int] = set()
+        """Made in the lead's present reply, whose later calls may yet give them blockers."""
+
+    def schedule(self) -> None:
+        if self._crew.grants and not self._is_due and not self._is_closed:
+            self._is_due = True
+            self._crew.host.detach(self._dispatch())
+
+    def close(self) -> None:
+        self._is_closed = True
+        for timer in self._idle_timers.values():
+            timer.cancel()
+
+    def note_claim(self, mate: Teammate, task: Task) -> Assignment:
+        """Also for a task that the teammate claimed by itself."""
+        crew = self._crew
+        assignment = crew.records.assignments.setdefault(task.id, Assignment(task.id, mate.name, is_open=False))
+        if assignment.is_open and assignment.teammate == mate.name:
+            return assignment
+        assignment.teammate, assignment.is_open, assignment.claims = mate.name, True, assignment.claims + 1
+        assignment.failed_landings, assignment.reminded, assignment.held = 0, False, ""
+        assignment.cost_before = crew.lead.services.spending.cost(mate.id)
+        with crew.store.transaction():
+            crew.records.save(assignment)
+            crew.lead.state.set(_UNREPORTED, True)
+        return assignment
+
+    def fail(self, task: int, why: str) -> None:
+        """The lane stays, and the next dispatch tells the lead."""
+        self._crew.board.update(task, self._crew.engine, why[:200], status="failed", note=why[:2_000])
+
+    async def _dispatch(self) -> None:
+        self._is_due = False
+        if self._is_closed:
+            return
+        crew = self._crew
+        for assignment in [each for each in crew.records.assignments.values() if each.is_open]:
+            self._settle_if_over(assignment)
+        places = crew.settings.atOnce - sum(map(crew.is_busy, crew.teammates))
+        # Those that are online first: their prompt is still in the cache.
+        for mate in sorted(crew.teammates, key=lambda mate: crew.host.find(mate.id) is None):
+            if places > 0 and self._is_free(mate) and self._claim_for(mate):
+                places -= 1
+            self._watch_idleness(mate)
+        if (
+            crew.lead.state.get(_UNREPORTED)
+            and not self.unfinished_tasks
+            and not any(map(self._has_work, crew.teammates))
+        ):
+            report, is_trouble = final_report(crew)
+            with crew.store.transaction():
+                crew.lead.state.set(_UNREPORTED, False)
+                crew.tell_lead(report, is_trouble=is_trouble)
+
+    def _is_free(self, mate: Teammate) -> bool:
+        crew = self._crew
+        return mate.standing == "active" and crew.state_of(mate) in ("idle", "offline") and not crew.task_of(mate)
+
+    def _has_work(self, mate: Teammate) -> bool:
+        """A held landing is not work: nothing in the team will move it."""
+        assignment = self._crew.assignment_of(mate)
+        return self._crew.is_busy(mate) or (assignment is not None and not assignment.held)
+
+    def _claim_for(self, mate: Teammate) -> bool:
+        crew = self._crew
+        among = range(min(self.unfinished_tasks)) if self.unfinished_tasks else None
+        with crew.store.transaction():
+            task = crew.board.claim_next(crew.actor(mate), mate.role, "it was idle", among)
+            if task is None:
+                return False
+            if (assignment := self.note_claim(mate, task)).claims > MAX_CLAIMS:
+                assignment.claims = 0
+                self.fail(task.id, f"It was taken and given back {MAX_CLAIMS} times.")
+                return False
+            mate.plan_approved = False
+            crew.records.save(mate)
+            agent = crew.bring_online(mate)
+            agent.transcript.notice(f"Task #{task.id}: {task.subject}")
+            agent.inbox.post(briefing(crew, task), wakes=True)
+        if agent.mode != "plan":
+            crew.sync_mode(mate)
+        return True
+
+    def _settle_if_over(self, assignment: Assignment) -> None:
+        crew = self._crew
+        task, mate = crew.board.get(assignment.task), crew.named(assignment.teammate)
+        if task.status == "in_progress" and task.belongs_to(crew.actor(mate)):
+            return
+        spent = crew.lead.services.spending.cost(mate.id)
+        if spent is None or assignment.cost is None:
+            assignment.cost = None
+        else:
+            assignment.cost += spent - (assignment.cost_before or 0)
+        assignment.is_open, assignment.held = False, ""
+        with crew.store.transaction():
+            crew.records.save(assignment)
+            if task.status == "failed":
+                crew.tell_lead(self._failure(task, mate), is_trouble=True)
+            if task.status != "completed" and (agent := crew.host.find(mate.id)):
+                agent.inbox.remind(f"Task #{task.id} is no longer yours ({task.status}). Do no more on it.")
+        if task.status == "completed":
+            self._on_progress()
+
+    def _failure(self, task: Task, mate: Teammate) -> str:
+        stuck = [id for id, cause in self._crew.board.stuck().items() if cause == task.id]
+        return " ".join(
+            [
+                f"Task #{task.id} ({task.subject}) failed with {mate.name}. {task.note}".strip(),
+                *([f"Its work is kept in the lane {task.lane}."] if task.lane else []),
+                *([f"Stuck behind it: {numbered(stuck)}."] if stuck else []),
+            ]
+        )
+
+    def _watch_idleness(self, mate: Teammate) -> None:
+        crew = self._crew
+        if crew.state_of(mate) != "idle" or crew.task_of(mate):
+            if timer := self._idle_timers.pop(mate.id, None):
+                timer.cancel()
+        elif mate.id not in self._idle_timers:
+            seconds = 0 if mate.standing == "dismissed" else crew.settings.idleMinutes * 60
+            self._idle_timers[mate.id] = asyncio.get_running_loop().call_later(seconds, self._go_offline, mate)
+
+    def _go_offline(self, mate: Teammate) -> None:
+        crew = self._crew
+
+        async def stop() -> None:
+            agent = crew.host.find(mate.id)
+            is_watched = agent is crew.host.shown and mate.standing != "dismissed"
+            if agent and crew.state_of(mate) == "idle" and not is_watched:
+                await crew.host.stop_agent(agent)
+
+        del self._idle_timers[mate.id]
+        crew.host.detach(stop())

@@ -1,0 +1,76 @@
+"""What teammates, the lead and the user are told about the team's work."""
+
+from tui_agent.features.team.crew import Crew
+from tui_agent.features.team.records import Teammate
+from tui_agent.protocol.status import dollars
+from tui_agent.store.task import Task, numbered
+from tui_agent.workspace.text import counted
+
+MOST_LINES = 60
+
+
+def briefing(crew: Crew, task: Task) -> str:
+    blockers = map(crew.board.get, task.blocked_by[:20])
+    notes = [f"After #{each.id} ({each.subject}): {each.note or 'no note'}" for each in blockers]
+    earlier = [f"Earlier work on it is in your lane. {task.note}".strip()] if task.lane else []
+    lines = [f"Task #{task.id} is yours: {task.subject}", task.description, *notes, *earlier]
+    return "\n".join(["<task>", *filter(None, lines), "</task>"])
+
+
+def roster_line(crew: Crew, mate: Teammate) -> str:
+    task, state = crew.task_of(mate), crew.state_of(mate)
+    waits = f" for {reason}" if state == "waiting" and (reason := crew.waits_for(mate)) else ""
+    doing = f", task #{task.id}" if task else ""
+    return f"{mate.name} ({mate.role}): {state}{waits}{doing}, {dollars(crew.lead.services.spending.cost(mate.id))}"
+
+
+def undone(crew: Crew) -> list[Task]:
+    """The tasks that the team took and did not finish."""
+    tasks = map(crew.board.get, crew.records.assignments)
+    return [task for task in tasks if task.status not in ("completed", "cancelled")]
+
+
+def final_report(crew: Crew) -> tuple[str, bool]:
+    """Also says whether anything was left undone."""
+    landed, left = progress_lines(crew)
+    head = "The team has done all it can" if left else "The board is finished"
+    total = dollars(crew.lead.services.spending.cost(crew.lead.id))
+    summary = f"{head}: {counted(len(landed), 'task')} done, {len(left)} not, {total} in all."
+    return "\n".join([summary, *capped(landed), *capped(left)]), bool(left)
+
+
+def progress_lines(crew: Crew) -> tuple[list[str], list[str]]:
+    """A line for each task that is done, and for each that is not, from the engine's own records."""
+    landings = {each.task_id: each for each in crew.parts.keeper.landings()} if crew.base else {}
+    assignments, stuck, done, left = crew.records.assignments, crew.board.stuck(), [], []
+    for task in crew.board.tasks():
+        assignment, name = assignments.get(task.id), f"#{task.id} {task.subject}"
+        if assignment and task.status == "completed":
+            if landing := landings.get(task.id):
+                check = (
+                    f"{landing.check.command} passed in {landing.check.seconds:.1f} s" if landing.check else "unchecked"
+                )
+                how = f"landed {landing.commit[:8]}, {check}"
+            else:
+                how = "nothing to land"
+            done.append(f"✓ {name}: {how}, {dollars(assignment.cost)}")
+        elif task.status == "pending" or (assignment and task.status != "completed"):
+            why = _why_not(task, stuck, assignment.held if assignment else "")
+            left.append(f"✗ {name}: {why}" + (f" (lane {task.lane})" if task.lane else ""))
+    return done, left
+
+
+def capped(lines: list[str]) -> list[str]:
+    return lines if len(lines) <= MOST_LINES else [*lines[:MOST_LINES], f"and {len(lines) - MOST_LINES} more"]
+
+
+def _why_not(task: Task, stuck: dict[int, int], held: str) -> str:
+    if task.id in stuck:
+        return f"stuck behind #{stuck[task.id]}"
+    if task.status == "in_progress":
+        return f"held. {held.splitlines()[0][:200]}" if held else f"with {task.owner}"
+    if task.status != "pending":
+        return f"{task.status}. {' '.join(task.note.split())[:200]}".strip()
+    if task.waits_for:
+        return f"waits for {numbered(task.waits_for)}"
+    return f"waits for {task.owner or 'a teammate'}" + (f" with the role {task.role}" if task.role else "")
