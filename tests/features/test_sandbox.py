@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import shutil
@@ -9,12 +10,15 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.support import program
+from tests.support.lanes import lane
 from tests.support.scripted_server import call
 from tests.support.session import until
 from tests.support.tool_calls import use
 from tui_agent.config.folders import config_dir, user_settings_path
 from tui_agent.protocol import events
 from tui_agent.protocol.errors import UserError
+from tui_agent.workspace.placeholders import occupied
 from tui_agent.workspace.sandbox import Sandbox
 
 
@@ -171,6 +175,50 @@ async def test_jobs_and_leftovers_are_confined_and_end_with_the_app(confined, mo
     await session.quit()
     await until(lambda: not inside())
     assert os.listdir(repo) == [".git"]
+
+
+async def test_another_apps_placeholders_count_as_absent_and_stay(launch, repo):
+    with occupied(repo / ".hooks.json"), occupied(repo / ".mcp.json"), occupied(repo / ".env"):
+        session = await launch(trust=True)
+        assert (session.notices, len(os.listdir(repo))) == ("", 4)
+    (repo / ".hooks.json").mkdir()
+    with pytest.raises(UserError, match="not a regular file"):
+        await launch()
+
+
+@needs_sandbox
+async def test_a_start_after_a_kill_clears_the_placeholders(launch, model, repo):
+    (repo / ".claude").mkdir()
+    model.script(call("bash", command="touch started; sleep 300"))
+    app = await asyncio.create_subprocess_exec(
+        program.PROGRAM, "--sandbox", "-p", "go", cwd=repo, env=program.environment(model), stdin=subprocess.DEVNULL
+    )
+    try:
+        await until((repo / "started").exists)
+    finally:
+        app.kill()
+        await app.wait()
+    assert (repo / ".hooks.json").is_dir()
+    await launch()
+    assert sorted(os.listdir(repo)) == [".claude", ".git", "started"]
+
+
+@needs_sandbox
+@pytest.mark.parametrize("from_a_script", [False, True])
+async def test_set_ups_and_checks_are_confined_and_the_landing_still_commits(confined, model, repo, from_a_script):
+    git(repo, "commit", "--allow-empty", "-qm", "Start")
+    lanes = {"setup": f"touch {repo}/stray made", "check": f"! touch {repo}/stray", "autoLand": True}
+    write(user_settings_path(), {"lanes": lanes})
+    session = await confined()
+    await until((await lane(session, "fern")).joinpath("made").exists)
+    assert (await use(session, "bash", command="touch work")).outcome == "ok"
+    if from_a_script:
+        await session.quit()
+        assert program.run(model, repo, "land", "fern", "--sandbox").returncode == 0
+    else:
+        await session.say("/land")
+    await until((repo / "work").exists)
+    assert "work" in git(repo, "ls-files") and not (repo / "stray").exists()
 
 
 @needs_sandbox

@@ -20,8 +20,12 @@ _LOCK_SECONDS = 20
 def read_text(path: Path, errors: str = "strict") -> str | None:
     """None if there is no such file."""
     try:
+        mode = path.stat().st_mode
+        # The sandbox holds the name of a missing file with such a folder: see workspace/placeholders.py.
+        if stat.S_ISDIR(mode) and mode & stat.S_ISVTX and not os.listdir(path):
+            return None
         # Opening a pipe or a device could block for ever.
-        if not stat.S_ISREG(path.stat().st_mode):
+        if not stat.S_ISREG(mode):
             raise UserError(f"{path} is not a regular file.")
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)

@@ -15,7 +15,7 @@ from tui_agent.permissions.places import is_secret
 from tui_agent.permissions.shell.walker import effects_of
 from tui_agent.protocol.errors import UserError
 from tui_agent.workspace.project import Project
-from tui_agent.workspace.sandbox import Sandbox
+from tui_agent.workspace.sandbox import Sandbox, clear_stale_placeholders
 
 _CONFINED_TOOLS = ("bash", "background_run")
 _REPORTING_TOOLS = ("bash", "check_background", "stop_background")
@@ -82,6 +82,8 @@ class Sandboxing(Feature):
         return Section("Sandbox", text if self._sandbox.network else text + offline)
 
     async def on_open(self, agent: Agent, source: OpenSource) -> None:
+        # Also with the sandbox off: the run that left them may have had it on.
+        clear_stale_placeholders(agent.workspace.root)
         if self._sandbox and (links := self._sandbox.unguarded(agent.workspace.root)):
             warning = f"The sandbox cannot keep a link from being replaced ({', '.join(links)}), so commands still ask."
             agent.transcript.flash(warning, "warning")

@@ -19,10 +19,28 @@ def occupied(path: Path) -> Iterator[None]:
         yield
     finally:
         if descriptor is not None:
-            with suppress(OSError):
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                path.rmdir()
-            os.close(descriptor)
+            _release(path, descriptor)
+
+
+def clear_stale(path: Path) -> None:
+    """Remove a placeholder that a killed app left behind. One that is in use stays."""
+    with suppress(OSError):
+        if _is_placeholder(path):
+            _release(path, os.open(path, os.O_RDONLY))
+
+
+def _release(path: Path, descriptor: int) -> None:
+    with suppress(OSError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        # Another app may have replaced it since it was opened.
+        if os.path.samestat(os.fstat(descriptor), path.lstat()):
+            path.rmdir()
+    os.close(descriptor)
+
+
+def _is_placeholder(path: Path) -> bool:
+    mode = path.lstat().st_mode
+    return stat.S_ISDIR(mode) and bool(mode & stat.S_ISVTX)
 
 
 def _share(path: Path) -> int | None:
@@ -31,8 +49,7 @@ def _share(path: Path) -> int | None:
         with suppress(FileExistsError):
             path.mkdir(0o755 | stat.S_ISVTX)
         with suppress(FileNotFoundError):
-            mode = path.lstat().st_mode
-            if not (stat.S_ISDIR(mode) and mode & stat.S_ISVTX):
+            if not _is_placeholder(path):
                 return None
             descriptor = os.open(path, os.O_RDONLY)
             fcntl.flock(descriptor, fcntl.LOCK_SH)

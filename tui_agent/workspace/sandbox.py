@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from tui_agent.protocol.errors import UserError
-from tui_agent.workspace.placeholders import occupied
+from tui_agent.workspace.placeholders import clear_stale, occupied
 
 _GRANTING = (".git", ".tui-agent", ".claude", ".hooks.json", ".mcp.json", ".env", ".envrc")
 _KEYS_AT_HOME = (
@@ -118,6 +118,11 @@ class Sandbox:
                 yield from ("--tmpfs", path)
             elif os.path.isfile(path):
                 yield from ("--ro-bind", self._blank, path)
+
+
+def clear_stale_placeholders(root: Path) -> None:
+    for name in _GRANTING:
+        clear_stale(root / name)
 
 
 class _GitPlaces:
