@@ -5,6 +5,8 @@ import pytest
 
 from tests.support.hooks import RECORD, claude_hooks, heard, prints, simple_hooks, specific
 from tests.support.scripted_server import call
+from tests.support.session import until
+from tests.support.tool_calls import use
 
 TOUCH = call("bash", command="touch made")
 
@@ -74,6 +76,31 @@ async def test_matchers_and_conditions_choose_the_hooks(play, repo):
     claude_hooks(repo, PreToolUse=entries)
     await play(call("bash", command="ls && touch made"))
     assert sorted((repo / "hits").read_text().splitlines()) == sorted([*hits, "touch"])
+
+
+@pytest.mark.parametrize(
+    ("matcher", "sees_bash"), [("Bash", True), ("Edit|bash", True), ("^bash$", True), ("background_run", False)]
+)
+async def test_a_guard_on_bash_also_guards_jobs(play, repo, matcher, sees_bash):
+    simple_hooks(repo, matcher, PreToolUse="exit 1")
+    session = await play(call("background_run", command="true"), TOUCH)
+    assert [row.outcome for row in session.rows] == ["denied", "denied" if sees_bash else "ok"]
+
+
+@pytest.mark.parametrize(("timeout", "milliseconds"), [(5, 5000), (None, None)])
+async def test_claude_codes_hooks_see_a_job_as_bash_and_can_rewrite_it(launch, repo, timeout, milliseconds):
+    rewrite = specific(
+        updatedInput={"command": "touch other; sleep 300", "timeout": milliseconds, "run_in_background": True}
+    )
+    guard = {"matcher": "Bash", "if": "Bash(touch *)", "command": f"{RECORD}; {rewrite}"}
+    claude_hooks(repo, PreToolUse=guard, PostToolUse=RECORD)
+    session = await launch(trust=True, mode="bypassPermissions")
+    await use(session, "background_run", command="touch made", timeout=timeout)
+    before, after = heard(repo)
+    sent = {"command": "touch made", "timeout": milliseconds, "run_in_background": True}
+    assert (before["tool_name"], before["tool_input"]) == ("Bash", sent)
+    assert after["tool_input"].get("timeout") == milliseconds and "Started job" in after["tool_response"]["stdout"]
+    await until((repo / "other").exists)
 
 
 async def test_a_hooks_file_as_people_save_it_still_guards(play, repo):

@@ -102,6 +102,14 @@ async def test_disallowed_tools_hold_for_the_turn(launch, model, repo, write):
     assert outcomes(session) == ["ok", "denied", "ok"]
 
 
+async def test_disallowing_bash_rules_out_jobs_too(launch, model, repo, write):
+    write(repo / "skills/calm/SKILL.md", front="disallowed-tools: Bash")
+    model.script(load("calm"), call("background_run", command="ls"), "Done.")
+    session = await launch()
+    await session.say("go")
+    assert outcomes(session) == ["ok", "denied"]
+
+
 async def test_new_and_broken_skills_show_up_during_a_run(launch, model, repo, write):
     model.script("Hello.", load("tea"), "Done.")
     session = await launch()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tui_agent.config.settings import Settings, SettingsFile
-from tui_agent.permissions.names import claude_name, our_names
+from tui_agent.permissions.names import claude_name, counts_as, our_names
 from tui_agent.permissions.rules import check_rule
 from tui_agent.protocol.errors import UserError
 
@@ -56,9 +56,10 @@ class Hook:
         """`subject` is one of our tools, or what else the event's matcher is about; None if it has no matcher."""
         if subject is None or self.matcher in ("", "*"):
             return True
+        names = (subject, counts_as(subject), claude_name(subject))
         if _PLAIN_NAMES.fullmatch(self.matcher):
-            return any(our_names(name.strip()) == our_names(subject) for name in re.split("[|,]", self.matcher))
-        return any(re.search(self.matcher, name) for name in (subject, claude_name(subject)))
+            return any(our_names(each.strip()) in map(our_names, names) for each in re.split("[|,]", self.matcher))
+        return any(re.search(self.matcher, name) for name in names)
 
 
 def defined_hooks(settings: Settings) -> list[Hook]:

@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from tui_agent.agent.tool import ToolOutput
+from tui_agent.permissions.names import counts_as
 from tui_agent.workspace.workspace import Workspace
 
 _THEIR_FIELDS = {
@@ -25,15 +26,17 @@ def their_input(tool: str, ours: dict[str, Any], workspace: Workspace) -> dict[s
     theirs = {names.get(key, key): value for key, value in ours.items()}
     if "path" in names and isinstance(path := theirs.get("file_path"), str):
         theirs["file_path"] = _absolute(path, workspace)
-    if tool == "bash" and "timeout" in theirs:
+    if counts_as(tool) == "bash" and theirs.get("timeout") is not None:
         theirs["timeout"] = round(float(theirs["timeout"]) * 1000)
+    if tool == "background_run":
+        theirs["run_in_background"] = True
     return theirs
 
 
 def our_input(tool: str, theirs: dict[str, Any]) -> dict[str, Any]:
     names = {their: our for our, their in _THEIR_FIELDS.get(tool, {}).items()}
     ours = {names.get(key, key): value for key, value in theirs.items()}
-    if tool == "bash":
+    if counts_as(tool) == "bash":
         ours = {key: value for key, value in ours.items() if key not in _THEIR_BASH_EXTRAS and value is not None}
         if isinstance(ours.get("timeout"), int | float):
             ours["timeout"] /= 1000
@@ -41,7 +44,7 @@ def our_input(tool: str, theirs: dict[str, Any]) -> dict[str, Any]:
 
 
 def their_response(tool: str, tool_input: dict[str, Any], output: ToolOutput) -> dict[str, Any]:
-    if tool == "bash":
+    if counts_as(tool) == "bash":
         return {"stdout": output.text, "stderr": "", "interrupted": False}
     if tool == "read_file":
         return {"type": "text", "file": {"filePath": tool_input["file_path"], "content": output.text}}
