@@ -112,6 +112,27 @@ def test_misplaced_permissions_are_reported(root, put):
     assert [warning.split('"')[1] for warning in load(root).warnings] == ["permissions.denied", "deny"]
 
 
+def test_an_unknown_key_is_reported(root, put):
+    put(SHARED, {"$schema": "settings.schema.json", "taem": {}, "team": {}, "sandbox": {"network": False}})
+    found = load(root, trusted=False)
+    assert ([warning.split('"')[1] for warning in found.warnings], found.withheld) == (["taem"], ())
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("sandbox", "true"),
+        ("sandbox", "false"),
+        ("sandbox", '{"network": true}'),
+        ("team", '{"atOnce": 50}'),
+        ("disableAllHooks", "true"),
+    ],
+)
+def test_a_setting_that_waits_for_trust_is_named_with_its_value(root, put, key, value):
+    put(SHARED, f'{{"{key}": {value}}}')
+    assert load(root, trusted=False).withheld == (f"{SHARED} sets {key} to {value}",)
+
+
 def test_the_home_folder_does_not_count_the_users_files_twice(put, user_home):
     put(user_home / ".claude/settings.json", {"hooks": HOOKS, "permissions": {"allow": ["Bash(ls)"]}})
     found = load(user_home, trusted=False)
@@ -160,6 +181,9 @@ def test_files_load_as_editors_save_them(root, put, content, model):
         ({"permisions": {"deny": ["Bash"]}}, 'spelled "permissions"'),
         ({"permissions": {"deny": "Bash"}}, "permissions.deny"),
         ({"permissions": {"defaultMode": "fast"}}, "permissions.defaultMode"),
+        ({"sandox": True}, 'spelled "sandbox"'),
+        ({"Teams": {}}, 'spelled "team"'),
+        ({"disableAllHooks": "yes"}, "true or false"),
         ({"permissions": []}, '"permissions"'),
         ({"effort": "huge"}, '"effort"'),
         ({"contextWindow": True}, '"contextWindow"'),

@@ -13,7 +13,7 @@ from tests.landing.site import commit, git, write
 from tui_agent.config.folders import state_dir
 from tui_agent.config.options import Options
 from tui_agent.config.settings import load_settings
-from tui_agent.config.settings_file import lane_settings_needing_trust
+from tui_agent.config.settings_file import values_needing_trust
 from tui_agent.landing.lanes import LaneExists
 from tui_agent.landing.outcomes import Held, Landed
 from tui_agent.landing.settings import LaneSettings, lane_settings
@@ -174,7 +174,7 @@ def test_settings_apply_only_in_a_trusted_folder_and_the_flag_wins(repo):
         prefix="me/", copy=(".env",), check="make", check_timeout=5
     )
     assert lane_settings(settings, "tox", {}).check == "tox"
-    assert lane_settings_needing_trust(settings.files[0]) == ['lanes.check to "make"', 'lanes.copy to [".env"]']
+    assert values_needing_trust(settings.files[0]) == ['lanes.check to "make"', 'lanes.copy to [".env"]']
     assert lane_settings(load(repo, given, trusted=False), None, {}) == LaneSettings()
 
 

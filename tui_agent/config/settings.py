@@ -12,7 +12,7 @@ from tui_agent.config.folders import local_settings_path, user_settings_path
 from tui_agent.config.mcp_file import read_mcp_file
 from tui_agent.config.options import Options
 from tui_agent.config.profiles import ModelProfile, read_profiles
-from tui_agent.config.settings_file import ACTIONS, SHARED_KEYS, check_settings, lane_settings_needing_trust, stray_keys
+from tui_agent.config.settings_file import ACTIONS, SHARED_KEYS, check_settings, stray_keys, values_needing_trust
 from tui_agent.config.settings_file import SettingsFile as SettingsFile
 from tui_agent.config.trust import own_lane_settings, own_rules
 from tui_agent.protocol.errors import UserError
@@ -212,7 +212,7 @@ def _needing_trust(file: SettingsFile, project_root: Path, saved: frozenset[str]
         "sets the mode to": [mode] if mode and mode not in _AS_TIGHT_AS[user_mode] else [],
         "runs hooks on": [event for event, hooks in (file.data.get("hooks") or {}).items() if hooks],
         "adds the models": [profile.claim for profile in read_profiles(file)],
-        "sets": lane_settings_needing_trust(file),
+        "sets": values_needing_trust(file),
         "starts the MCP servers": list(file.data.get("mcpServers") or ()),
         "opens the extra folders": file.listed("additionalDirectories"),
     }

@@ -15,6 +15,8 @@ ACTIONS: tuple[Action, ...] = get_args(Action)
 SHARED_KEYS = ("permissions", "hooks")
 """All that is read from Claude Code's files."""
 
+_FEATURE_KEYS = ("sandbox", "team")
+"""Their values are checked by the features that read them."""
 _KEYS = (
     *SHARED_KEYS,
     "model",
@@ -26,6 +28,8 @@ _KEYS = (
     "contextWindow",
     "theme",
     "lanes",
+    "disableAllHooks",
+    *_FEATURE_KEYS,
 )
 _LISTS = (*ACTIONS, "additionalDirectories")
 _LANE_TEXTS = ("dir", "prefix", "setup", "check")
@@ -70,7 +74,7 @@ def check_settings(path: Path, data: dict[str, Any], keys: Collection[str] = _KE
     expect_spelling(data, keys)
     for key in keys:
         value = data.get(key)
-        if value is None:
+        if value is None or key in _FEATURE_KEYS:
             continue
         if key in SHARED_KEYS or key in ("models", "mcpServers"):
             expect(isinstance(value, dict), key, "an object, in braces")
@@ -79,6 +83,8 @@ def check_settings(path: Path, data: dict[str, Any], keys: Collection[str] = _KE
             expect_spelling(value, _LANE_KEYS)
             for name, setting in value.items():
                 expect(not (wanted := _lane_setting_wants(name, setting)), f"lanes.{name}", wanted)
+        elif key == "disableAllHooks":
+            expect(isinstance(value, bool), key, "true or false")
         elif key == "effort":
             is_effort = isinstance(value, str) and value.strip().lower() in ("", *EFFORTS)
             expect(is_effort, key, f"one of {', '.join(EFFORTS)}")
@@ -117,13 +123,17 @@ def _is_text(value: object) -> bool:
     return isinstance(value, str) and "\0" not in value
 
 
-def lane_settings_needing_trust(file: SettingsFile) -> list[str]:
-    """Those that run code, copy secrets, choose where files are written or skip a question, with their values."""
-    keys = ("setup", "check", "copy", "dir", "autoLand")
-    return [f"lanes.{key} to {json.dumps(file.lanes[key], ensure_ascii=False)}" for key in keys if file.lanes.get(key)]
+def values_needing_trust(file: SettingsFile) -> list[str]:
+    """The settings that run code, copy secrets, choose where files are written, skip a question or lift a limit."""
+    values = {f"lanes.{key}": file.lanes.get(key) or None for key in ("setup", "check", "copy", "dir", "autoLand")}
+    values |= {key: file.data.get(key) or None for key in ("team", "disableAllHooks")}
+    # A sandbox that is on spares questions, and one that is off confines nothing. Only closing the network is free.
+    if (sandbox := file.data.get("sandbox")) not in ({}, {"network": False}):
+        values["sandbox"] = sandbox
+    return [f"{key} to {json.dumps(value, ensure_ascii=False)}" for key, value in values.items() if value is not None]
 
 
 def stray_keys(file: SettingsFile) -> list[str]:
-    """Keys that look like permissions but have no effect where they stand."""
+    """Keys that have no effect where they stand."""
     unknown = [f"permissions.{key}" for key in file.permissions if key not in (*_LISTS, "defaultMode")]
-    return unknown + [key for key in file.data if key in (*_LISTS, "defaultMode")]
+    return unknown + [key for key in file.data if key not in (*_KEYS, "$schema")]
