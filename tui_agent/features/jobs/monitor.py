@@ -19,6 +19,7 @@ ENDED_IN_PANEL = 3
 _LINE_CHARS = 120
 _MENU = "jobs"
 _EMPTY = "Ask for a command in the background, or press Ctrl+N while one runs."
+_EMPTY_PANEL = "Ask to run one in the background."
 _TONES: dict[JobState, Tone] = {"running": "active", "completed": "good", "stopped": "muted"}
 
 
@@ -39,7 +40,7 @@ class Monitor:
             self._timer = None
         live = self._supervisor.live.values()
         rows = tuple(map(_row, (*live, *self._ended)))
-        panel = SidePanel("Jobs", "right", 30, rows, _EMPTY, counted(len(live), "job") if live else "")
+        panel = SidePanel("Jobs", "right", 30, rows, _EMPTY_PANEL, counted(len(live), "job") if live else "")
         if panel != self._panel:
             self._panel = panel
             self._emit(PanelChanged(panel))
