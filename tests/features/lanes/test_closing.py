@@ -58,6 +58,7 @@ async def test_a_failed_check_goes_to_the_agent_with_its_output(launch, model, r
     model.script(Reply("I see"))
     await session.say("/land")
     assert "broken thing" in model.last_text() and (repo / "a.txt").read_text() == "one\n"
+    await session.until(lambda: rows(session)["fern"].alert == "not landed: check failed")
 
 
 async def test_esc_stops_a_check_and_the_lane_keeps_its_work(launch):

@@ -14,7 +14,7 @@ from tests.support.tool_calls import use
 from tui_agent.features.lanes.arrival import IN_CHECKOUT, RESTORE, STOP
 from tui_agent.features.lanes.closing import REMOVE
 from tui_agent.features.lanes.opening import COMMIT_FIRST, REATTACH, WITHOUT
-from tui_agent.protocol.events import ShellRequested
+from tui_agent.protocol.events import DraftOffered, ShellRequested
 
 
 async def test_each_lane_shows_its_own_conversation_and_hidden_ones_keep_working(launch, model, repo):
@@ -31,6 +31,21 @@ async def test_each_lane_shows_its_own_conversation_and_hidden_ones_keep_working
     await session.until(lambda: "+1 -0" in "".join(rows(session)["fern"].notes))
     assert (fern / "b.txt").exists() and git(repo, "status", "--short") == ""
     assert f"{fern} (wt/fern)" in json.dumps(model.requests[0])
+
+
+async def test_a_prompt_typed_while_a_lane_is_made_runs_there_or_returns_to_the_draft(launch, model, repo):
+    write(repo, {"a.txt": "dirty"})
+    session = await launch(mode="acceptEdits")
+    model.script(Reply(call("write_file", path="b.txt", content="b")), Reply("done"))
+    for answer in (("no",), ("yes", WITHOUT)):
+        session.submit("/lane fern")
+        await session.asked()
+        session.submit("add b")
+        await session.until(lambda: session.status.queued)
+        await session.answer(*answer)
+        await session.finished()
+    assert [each.text for each in session.heard(DraftOffered)] == ["add b"]
+    assert (folder(session) / "b.txt").exists() and not (repo / "b.txt").exists()
 
 
 async def test_a_lane_and_its_conversation_come_back_and_new_stays_in_it(launch, model):
@@ -150,7 +165,7 @@ async def test_outside_a_repository_it_says_why_there_are_no_lanes(launch, model
     (plain := tmp_path.resolve() / "plain").mkdir()
     session = await launch(folder=plain)
     await session.say("/lane fern")
-    assert "not in a git repository" in session.notices and "not in a git repository" in panel(session).empty
+    assert "not in a git repository" in session.notices and "Not a git repository" in panel(session).empty
     assert run(model, plain, "-w", "fern", "-p", "hi").returncode == 1 and not model.requests
 
 

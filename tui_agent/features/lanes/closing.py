@@ -8,7 +8,7 @@ from tui_agent.features.lanes.tasks import complete_tasks, default_message, unbi
 from tui_agent.landing.commands import OnOutput
 from tui_agent.landing.lander import Lander
 from tui_agent.landing.lanes import Lanes
-from tui_agent.landing.outcomes import Declined, Held, Landed, Outcome, Progress, Proposal, Report
+from tui_agent.landing.outcomes import Declined, Held, Landed, NothingToLand, Outcome, Progress, Proposal, Report
 from tui_agent.landing.records import Lane
 from tui_agent.landing.removal import Removal, SavedLane
 from tui_agent.landing.worktrees import some
@@ -54,6 +54,7 @@ class Closing:
         is_granted = settings.check is not None and any(grant(agent) for grant in keeper.grants)
         is_spared = is_granted or settings.auto_land or agent.mode == "bypassPermissions"
         keeper.landing[name] += 1
+        keeper.setbacks.pop(name, None)
         keeper.on_change(None)
         try:
             outcome = await self._lander.land(
@@ -64,6 +65,8 @@ class Closing:
             keeper.on_change(name)
         if isinstance(outcome, Declined) and is_alone:
             outcome = Held(_NOBODY.format(name))
+        if not isinstance(outcome, Landed | NothingToLand | Declined):
+            keeper.setbacks[name] = f"not landed: {wording.summary_of(outcome)}"
         return outcome, wording.outcome_of(name, outcome, refusal)
 
     async def land_and_retire(self, agent: Agent, lane: Lane, reason: str, on_output: OnOutput) -> tuple[Outcome, str]:
@@ -124,6 +127,7 @@ class Closing:
         finally:
             # Agents leave only a lane that has really gone, which it may have even after a cancel.
             if keeper.machinery.records.find(name) is None:
+                keeper.setbacks.pop(name, None)
                 unbind_tasks(keeper.board, name, reason)
                 for agent in keeper.agents_in(lane.path):
                     await keeper.send_back(agent)

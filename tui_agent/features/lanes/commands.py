@@ -18,6 +18,7 @@ from tui_agent.protocol.events import EditRequested, Presented, ShellRequested, 
 from tui_agent.protocol.menus import FileDiff, Form, FormField, Menu, MenuItem, Page, Review, RowAction
 
 LOGGED_EVENTS = 1_000
+_TITLE_CHARS = 60
 _BY_USER = "the user asked"
 _USAGE = "Use /lanes alone, or with saved, log, restore NAME, or keep, remove, shell or edit and a lane's name."
 
@@ -42,7 +43,23 @@ class LaneCommands:
         if (lane := keeper.machinery.records.find(name)) and (lane.path / ".git").exists():
             return await self._show(lane.path, name)
         check_name(name)
-        return self._host.detach(self._make(agent, name))
+        if self._host.is_busy(agent):
+            agent.emit(Toast(f"Making the lane {name}…"))
+            return self._host.detach(self._make(agent, name))
+        return self._host.run_errand(agent, f"/lane {name}", lambda: self._make_and_forward(agent, name))
+
+    async def _make_and_forward(self, agent: Agent, name: str) -> None:
+        """A prompt that is typed while the lane is made is meant for it, and must never run where it was typed."""
+        agent.report(activity=f"Making the lane {name}")
+        try:
+            await self._make(agent, name)
+        except Exception:
+            self._host.interrupt(agent)  # It hands such prompts back to the draft.
+            raise
+        with agent.services.store.transaction():
+            agent.inbox.remove(typed := [item for item in agent.inbox.items() if item.typed is not None])
+            for item in typed:
+                wake(self._host.shown, item.text, " ".join(item.text.split())[:_TITLE_CHARS], typed=True)
 
     async def _show(self, folder: Path, name: str | None) -> None:
         host, agents = self._host, self._keeper.agents_in(folder)

@@ -43,6 +43,8 @@ class Keeper:
         """Lane settings that the user chose in this run."""
         self.grants: list[Callable[[Agent], bool]] = []
         self.landing: Counter[str] = Counter()
+        self.setbacks: dict[str, str] = {}
+        """How a lane's last landing failed, until the next one."""
         self.guests: set[Agent] = set()
         """Subagents at work, which the host does not list."""
         self.checkout_branch = ""

@@ -62,9 +62,11 @@ async def open_pull_request(keeper: Keeper, agent: Agent, lane: Lane | None) -> 
 
 def _report(keeper: Keeper, agent: Agent, lane: Lane | None, outcome: Outcome, words: str, for_model: str) -> None:
     is_fine = isinstance(outcome, Landed | NothingToLand)
-    agent.transcript.notice(words, "info" if is_fine else "warning")
+    headline = words.partition("\n")[0]
+    # The row above it has the check's output.
+    agent.transcript.notice(headline if isinstance(outcome, CheckFailed) else words, "info" if is_fine else "warning")
     if keeper.around.host.shown is not agent:
-        agent.emit(Toast(words.partition("\n")[0], "info" if is_fine else "warning"))
+        agent.emit(Toast(headline, "info" if is_fine else "warning"))
     if lane and isinstance(outcome, Conflict | CheckFailed | HookFailed) and not agent.resolved_model.needs_login:
         wake(agent, f"<system-reminder>\n{for_model}\n</system-reminder>", keeper.closing.message_for(lane))
     else:

@@ -22,7 +22,7 @@ TOLD = "lanes.told."
 NEW = RowAction("n", "new", "/lane")
 _TONES: dict[str, Tone] = {"asks": "warning", "landing": "active", "busy": "active", "failed": "bad", "idle": "muted"}
 """The most pressing state comes first."""
-_NO_REPOSITORY = "Lanes are git worktrees, and this folder is not in a git repository."
+_NO_REPOSITORY = "Not a git repository, so no lanes."
 
 
 class Sidebar:
@@ -71,9 +71,9 @@ class Sidebar:
             rows = self.rows()
             states = [row.state for row in rows]
             pressing = [f"{states.count(state)} {state}" for state in _TONES if state != "idle" and state in states]
-            conflicts = [f"{count} in conflict"] if (count := sum(bool(row.alert) for row in rows)) else []
+            conflicts = [f"{count} to fix"] if (count := sum(bool(row.alert) for row in rows)) else []
             summary = ", ".join([counted(len(rows) - 1, "lane"), *pressing, *conflicts]) if rows[1:] else ""
-            hint = "/lane NAME makes a lane." if not rows[1:] else self._survey and self._survey.radar_off
+            hint = "/lane adds one" if not rows[1:] else self._survey and self._survey.radar_off
             rows = (*rows[:-1], replace(rows[-1], notes=(*rows[-1].notes, hint))) if hint else rows
             panel = SidePanel("Lanes", "left", 10, rows, "", summary, numbered=True, actions=(NEW,))
         else:
@@ -85,7 +85,8 @@ class Sidebar:
     def _lane_row(self, lane: Lane) -> PanelRow:
         row, name = self._row(lane.name, lane.name, lane.path, self.survey.lines.get(lane.name, "")), lane.name
         actions = (RowAction("l", "land", f"/land {name}"), RowAction("r", "remove", f"/lanes remove {name}"))
-        return replace(row, alert=self.survey.alert_for(name), actions=(row.actions[0], *actions, *row.actions[1:]))
+        alert = "; ".join(filter(None, (self.keeper.setbacks.get(name), self.survey.alert_for(name))))
+        return replace(row, alert=alert, actions=(row.actions[0], *actions, *row.actions[1:]))
 
     def _row(self, id: str, label: str, folder: Path, lines: str = "") -> PanelRow:
         keeper = self.keeper
