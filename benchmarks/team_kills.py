@@ -13,7 +13,7 @@ KILLS = 20
 
 def faults_of(seed: int) -> list[str]:
     dice, job = random.Random(seed), graph_job()
-    moments = [(dice.randint(3, 10), dice.uniform(0, 0.4)) for _ in range(KILLS)]
+    moments = [(dice.randint(4, 16), dice.uniform(0, 0.8)) for _ in range(KILLS)]
     with scratch_project() as (model, repo):
         done = run_with_kills(job, model, repo, moments)
         statuses = {task["status"] for task in json.loads(run(model, repo, "tasks", "--json").stdout)}

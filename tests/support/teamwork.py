@@ -1,4 +1,4 @@
-"""A scripted team. Its model goes by the state of the work and not by a count, so that a run can be killed and resumed."""
+"""A scripted team. Its model goes by the state of the work, not by a count, so a run can be killed and resumed."""
 
 import json
 import re
@@ -132,13 +132,15 @@ def faults_after(job, repo):
 
 
 def run_with_kills(job, model, repo, moments):
-    """Runs the job headless. Each moment is a number of further requests, and a delay, after which the app is killed."""
+    """Runs the job headless. A moment is a number of further requests, and a delay, after which the app is killed."""
     model.respond = job
     command = [PROGRAM, "-p", "PLEASE", "--permission-mode", "bypassPermissions", "--check", job.CHECK]
     given = {"cwd": repo, "env": environment(model), "stdin": subprocess.DEVNULL}
     for number, (requests, delay) in enumerate(moments):
         enough = len(model.requests) + requests
-        with subprocess.Popen([*command, *["-c"] * bool(number)], stdout=subprocess.DEVNULL, **given) as app:
+        with subprocess.Popen(
+            [*command, *["-c"] * bool(number)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **given
+        ) as app:
             wait_for(lambda enough=enough, app=app: len(model.requests) >= enough or app.poll() is not None)
             time.sleep(delay)
             app.kill()

@@ -69,7 +69,7 @@ class Feature:
         """Raise `ToolDenied` to stop the call."""
 
     async def before_asking(self, agent: Agent, proposal: Proposal) -> None:
-        """The gate is about to ask the user. A guard can still advise `allow`, replace the input, or raise `ToolDenied`."""
+        """The gate is about to ask. A guard can still advise `allow`, replace the input, or raise `ToolDenied`."""
 
     async def after_tool(self, agent: Agent, proposal: Proposal, output: ToolOutput) -> ToolOutput:
         """Called for every call that ran, failed ones too, and on the features in reverse order."""
