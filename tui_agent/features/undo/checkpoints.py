@@ -120,6 +120,8 @@ class Checkpoints:
                     database.execute("PRAGMA synchronous = OFF")
                     if not (link := self._folder / "root").is_symlink():
                         link.symlink_to(self.root)
+                    if birth := repository.birth(self.root):
+                        Steps(database).belong_to(birth)
                     yield database
             except Timeout:
                 raise Abandoned from None

@@ -9,6 +9,15 @@ def head(root: Path) -> str:
     return _ask(root, "rev-parse", "--verify", "-q", "HEAD").strip()
 
 
+def birth(root: Path) -> int | None:
+    """Tells a linked worktree from an earlier one at the same path. Git writes `commondir` only once."""
+    try:
+        private = os.fsdecode((root / ".git").read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
+        return (root / private / "commondir").stat().st_mtime_ns
+    except (OSError, ValueError):
+        return None
+
+
 def tracked(root: Path) -> str:
     """Every tracked path, with a NUL on both sides."""
     return "\0" + _ask(root, "ls-files", "-z")

@@ -82,6 +82,15 @@ class Steps:
     def at(self, *places: Place) -> Iterator[Step]:
         return (self.get(id) for place in places for id in self.ids(place))
 
+    def belong_to(self, birth: int) -> None:
+        """Drops the steps of an earlier worktree at the same path, whose work may have landed since."""
+        database = self._database
+        database.execute("CREATE TABLE IF NOT EXISTS worktree (birth INTEGER)")
+        if database.execute("SELECT birth FROM worktree").fetchone() != (birth,):
+            database.execute("UPDATE steps SET place = 'dropped', step = NULL WHERE place IN ('undo', 'redo')")
+            database.execute("REPLACE INTO worktree (rowid, birth) VALUES (1, ?)", (birth,))
+            database.commit()
+
     def prune(self) -> None:
         """The newest step always stays. A dropped one leaves its row, so that a rewind can say that it is gone."""
         rows = self._database.execute(
