@@ -149,9 +149,11 @@ async def test_a_check_that_mends_the_files_does_not_pass_the_broken_commit(site
 async def test_what_changes_while_the_base_is_checked_is_saved_and_the_lane_comes_back(site):
     path = await site.lane(files={"made": "by the lane"})
     site.configure(check="test ! -e made && echo by the check | tee made > a.txt")
-    assert isinstance(await site.land(), CheckFailed)
-    assert (git(path, "status", "--short", "--branch"), (path / "made").read_text()) == ("## wt/fern", "by the lane")
+    failed = await site.land()
+    assert git(path, "status", "--short", "--branch") == "## wt/fern\n M a.txt"
+    assert (path / "made").read_text() == "by the lane" and not failed.base_fails
     rescued = site.git("for-each-ref", "--format=%(refname)", "refs/tui-agent/rescued")
+    assert rescued in failed.check.fault
     assert site.git("show", f"{rescued}:made") == site.git("show", f"{rescued}:a.txt") == "by the check"
 
 

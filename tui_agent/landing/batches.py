@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from tui_agent.landing import forwarding, worktrees
-from tui_agent.landing.checking import Bench
+from tui_agent.landing.checking import Bench, with_note
 from tui_agent.landing.lanes import Lanes
 from tui_agent.landing.outcomes import CheckFailed, CommandRun, Held, Landed, Outcome, Progress, Report, Step, Stopped
 from tui_agent.landing.preparing import Preparation, Prepared
@@ -144,7 +144,8 @@ class Line:
         bench = Bench(self._lanes, request.lane)
         run = await bench.check(prepared.commit, _announce("check", [request]))
         if run and not run.passed:
-            raise Stopped(CheckFailed(run, await self._fails_too(bench, request, prepared.old)))
+            base_fails = await self._fails_too(bench, request, prepared.old)
+            raise Stopped(CheckFailed(with_note(run, bench.set_aside), base_fails))
         request.passed = (prepared.tree, run) if run else None
         return run
 
@@ -157,7 +158,7 @@ class Line:
         with suppress(Stopped, UserError):
             async with bench.visiting(old):
                 run = await bench.check(old, _announce("check base", [request]))
-            fails = run is not None and not run.passed
+            fails = run is not None and run.exit_code != 0
             if request in self._batch:
                 self._base_fails[key] = fails
         return fails
@@ -176,6 +177,8 @@ class Line:
                             commits[request] = top = stacked
                     if len(commits) > 1:
                         run = await bench.check(top, _announce("check", list(commits)))
+                if bench.set_aside:
+                    raise Stopped(Held(bench.set_aside))
             if len(commits) == 1:
                 run = await self.check_alone(first)
         if first.result.done():
@@ -192,9 +195,10 @@ class Line:
         lanes, tip = self._lanes, list(commits.values())[-1]
         run = run and replace(run, output=run.output[-_RECORDED_CHARS:])
         entries, results = {}, {}
-        for request, commit in commits.items():
+        left_out = await asyncio.gather(*(lanes.left_out(request.lane.name) for request in commits))
+        for (request, commit), files in zip(commits.items(), left_out, strict=True):
             lane, prepared = request.lane, _prepared(request)
-            results[request] = Landed(lane.name, self._base, commit, tip, run, lane.task_id, prepared.left_out)
+            results[request] = Landed(lane.name, self._base, commit, tip, run, lane.task_id, files)
             entries[request] = Entry(lane.name, "forward", old, prepared.commit, results[request])
         lanes.records.begin(*entries.values())
         _announce("forward", list(commits))

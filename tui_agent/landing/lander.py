@@ -71,7 +71,7 @@ class Lander:
         run = await line.check_alone(request)
         request.approved_tree = prepared.tree  # It counts only if `approve` lets the landing go on.
         diff = await in_thread(snapshots.diff_between, git, prepared.old, prepared.commit)
-        return Proposal(lane.name, lane.base, request.message, diff, run, prepared.left_out)
+        return Proposal(lane.name, lane.base, request.message, diff, run, await self._lanes.left_out(lane.name))
 
     async def recover(self) -> list[Recovered]:
         """Call it at launch. A landing that had passed and been approved is finished, and any other is undone."""

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from platformdirs.unix import Unix
 
-from tui_agent.landing import readiness, snapshots, worktrees
+from tui_agent.landing import leftovers, readiness, snapshots, worktrees
 from tui_agent.landing.commands import Commands, OnOutput, told
 from tui_agent.landing.outcomes import CommandRun, Diff
 from tui_agent.landing.records import Lane, LaneEvent, Records
 from tui_agent.landing.settings import LaneSettings
-from tui_agent.landing.waiting import Locks, in_thread, to_the_end
+from tui_agent.landing.waiting import Locks, Presence, in_thread, to_the_end
 from tui_agent.protocol.errors import UserError
 from tui_agent.store.database import Store
 from tui_agent.workspace.git import Git
@@ -72,6 +72,7 @@ class Lanes:
         self.git = Git(project.root)
         self.records = Records(store, zlib.crc32(os.fsencode(project.root)))
         self.locks = Locks(store.path.parent / "lane-locks")
+        self.presence = Presence(store.path.parent / "lane-workers")
         self.commands = Commands(spawner, store.path.parent / "lane-logs", project.checkout)
 
     def all(self) -> list[Lane]:
@@ -296,6 +297,10 @@ class Lanes:
         withheld = self.records.withheld(name)
         return await in_thread(snapshots.work_in, self.get(name), withheld, committed_only=self.is_visiting(name))
 
+    async def left_out(self, name: str) -> tuple[str, ...]:
+        """What a lane whose work is all committed holds besides."""
+        return await in_thread(leftovers.left_out, Git(self.get(name).path), self.project.checkout)
+
     async def checkout_diff(self) -> Diff:
         """The checkout's uncommitted changes."""
         return await in_thread(snapshots.uncommitted_in, self.project.checkout)
@@ -305,9 +310,16 @@ class Lanes:
         entry = self.records.journal().get(name)
         return entry is not None and entry.step == "visit"
 
+    def is_busy(self, name: str) -> bool:
+        """True while a landing or a removal, in any process, has the lane's folder."""
+        with self.locks.if_free(f"lane {name}") as is_free:
+            return not is_free
+
     @contextmanager
     def exclusively(self, name: str) -> Iterator[Lane]:
         with self.locks.if_free(f"lane {name}") as is_free:
             if not is_free:
                 raise LaneBusy(f"The lane {name} is being landed or removed. Wait for that to end.")
+            if self.presence.is_taken_elsewhere(name):
+                raise LaneBusy(f"An agent of another tui-agent is working in {name}. Wait for it, or stop it.")
             yield self.get(name)

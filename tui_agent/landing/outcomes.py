@@ -62,7 +62,7 @@ class Proposal:
     check: CommandRun | None
     """None if no check is set."""
     left_out: tuple[str, ...]
-    """Untracked files that stay in the lane: copies such as `.env`, and what a check wrote."""
+    """What the lane holds and its commit lacks, such as ignored files and what a check wrote."""
 
 
 @dataclass(frozen=True, slots=True)

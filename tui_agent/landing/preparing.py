@@ -26,7 +26,6 @@ class Prepared:
     message: str
     tree_before_merge: str
     """Equal to an earlier `tree` if nobody has changed the lane since."""
-    left_out: tuple[str, ...]
 
 
 class Preparation:
@@ -52,7 +51,7 @@ class Preparation:
     async def _steps(self, old: str, message: str, earlier: Prepared | None) -> Prepared:
         lane, git, records = self._lane, self._git, self._lanes.records
         records.begin(Entry(lane.name, "commit"))
-        is_fresh, left_out = await self.commit_work(message)
+        is_fresh = await self.commit_work(message)
         head, before, parents = await in_thread(self._describe_head)
         is_ours = is_fresh or (earlier is not None and (earlier.commit, earlier.message) == (head, message))
         commit, tree = head, before
@@ -72,20 +71,20 @@ class Preparation:
             await self._squash(commit, old, message)
             commit, tree, _ = await in_thread(self._describe_head)
         records.change(lane.name, "fork", old)
-        return Prepared(old, commit, tree, message, before, left_out)
+        return Prepared(old, commit, tree, message, before)
 
     def _describe_head(self) -> tuple[str, str, list[str]]:
         commit, tree, *parents = self._git.run("rev-list", "-1", "--format=%H %T %P", "HEAD", "--").split()[2:]
         return commit, tree, parents
 
-    async def commit_work(self, message: str) -> tuple[bool, tuple[str, ...]]:
-        """Returns whether there was anything to commit, and the untracked files that were left out."""
+    async def commit_work(self, message: str) -> bool:
+        """Returns whether there was anything to commit."""
         self._report(Progress("commit"))
         withheld = self._lanes.records.withheld(self._lane.name)
-        has_changes, left_out = await in_thread(_stage_work, self._git, self._lane, withheld)
+        has_changes = await in_thread(_stage_work, self._git, self._lane, withheld)
         if has_changes:
             await self._commit("commit", message)
-        return has_changes, left_out
+        return has_changes
 
     async def expect_clean(self) -> None:
         if changed := await in_thread(worktrees.changed_files, self._git):
@@ -121,7 +120,7 @@ def undo_squash(lane: Lane, entry: Entry) -> None:
     Git(lane.path).attempt("update-ref", f"refs/heads/{lane.branch}", entry.head, entry.old)
 
 
-def _stage_work(git: Git, lane: Lane, withheld: Withheld) -> tuple[bool, tuple[str, ...]]:
+def _stage_work(git: Git, lane: Lane, withheld: Withheld) -> bool:
     worktrees.verify(lane.path)
     operation = worktrees.operation_in(git)
     if operation not in (None, "merge"):
@@ -130,14 +129,14 @@ def _stage_work(git: Git, lane: Lane, withheld: Withheld) -> tuple[bool, tuple[s
         raise Stopped(Held(f"The lane is not on its branch. Bring the work to {lane.branch} and switch to it."))
     if unresolved := [path for path in _unmerged(git) if _is_unresolved(git, path)]:
         raise Stopped(Conflict(tuple(unresolved)))
-    work, left_out = snapshots.new_work(git, withheld)
+    work, _ = snapshots.new_work(git, withheld)
     if nested := [path for path in work if path.endswith("/")]:
         raise Stopped(
             Held(f"A repository inside the lane cannot land: {worktrees.some(nested)}. Ignore it, or delete its .git.")
         )
     snapshots.stage(git, work)
     is_staged = git.attempt("diff-index", "--cached", "--quiet", "HEAD", "--").exit_code != 0
-    return is_staged or operation == "merge", tuple(left_out)
+    return is_staged or operation == "merge"
 
 
 def _unmerged(git: Git) -> list[str]:

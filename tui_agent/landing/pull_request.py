@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from tui_agent.landing import snapshots, worktrees
-from tui_agent.landing.checking import Bench
+from tui_agent.landing.checking import Bench, with_note
 from tui_agent.landing.commands import HOOK_SECONDS, told
 from tui_agent.landing.lander import checked_message
 from tui_agent.landing.lanes import Lanes
@@ -107,7 +107,7 @@ class PullRequests:
             progress(Progress("check base"))
             async with bench.visiting(start):
                 base_run = await bench.check(start, lambda text: progress(Progress("check base", text)))
-        return CheckFailed(run, base_fails=base_run is not None and not base_run.passed)
+        return CheckFailed(with_note(run, bench.set_aside), base_run is not None and base_run.exit_code != 0)
 
     def _destination(self, branch: str, base: str | None) -> tuple[str, str]:
         """The remote, and the branch there that the pull request is for: `base` if it has that, or else its default."""

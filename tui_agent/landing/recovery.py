@@ -25,25 +25,27 @@ async def _settle(lanes: Lanes, entry: Entry) -> Landed | Held | None:
     try:
         if entry.landed:
             return await _finish(lanes, entry, entry.landed)
-        await _undo(lanes, entry)
+        return await _undo(lanes, entry)
     except Stopped as stop:
         assert isinstance(stop.outcome, Held)
         return stop.outcome
     except UserError as error:
         return Held(str(error))
-    return None
 
 
-async def _undo(lanes: Lanes, entry: Entry) -> None:
-    lane = lanes.records.find(entry.lane)
+async def _undo(lanes: Lanes, entry: Entry) -> Held | None:
+    lane, set_aside = lanes.records.find(entry.lane), ""
     if lane and lane.path.exists():
+        bench = Bench(lanes, lane)
         if entry.step == "squash":
             await in_thread(undo_squash, lane, entry)
         if entry.step in ("check", "visit"):
-            await Bench(lanes, lane).withhold_leftovers(lanes.records.last_alive(lane.name))
+            await bench.tidy(lanes.records.last_alive(lane.name))
         if entry.step == "visit":
-            await Bench(lanes, lane).come_back()
+            await bench.come_back()
+        set_aside = bench.set_aside
     lanes.records.end(entry.lane)
+    return Held(set_aside) if set_aside else None
 
 
 async def _finish(lanes: Lanes, entry: Entry, landed: Landed) -> Landed | None:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from tui_agent.landing import snapshots, worktrees
 from tui_agent.landing.lanes import Created, Lanes
+from tui_agent.landing.leftovers import CACHES
 from tui_agent.landing.records import Lane, Withheld
 from tui_agent.landing.waiting import in_thread, to_the_end
 from tui_agent.protocol.errors import UserError
@@ -23,7 +24,6 @@ MAX_IGNORED_FOLDER_FILES = 200
 MAX_IGNORED_FILES = 2_000
 
 _REFS = "refs/tui-agent/recovery"
-_CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules", ".venv"}
 _REFLOG_DEPTH = 200
 _LINGER_SECONDS = 0.5
 
@@ -58,8 +58,9 @@ class Removal:
             if name in self._lanes.records.journal():
                 raise UserError(f"A landing of {name} was cut off. Land it again before removing it.")
             await in_thread(_expect_removable, lane)
-            saved = await in_thread(_save, lane, reason, self._lanes.records.withheld(name))
+            # Nothing may wait between saving and deleting, or an edit made meanwhile would be lost.
             async with self._lanes.locks.hold("worktrees"):
+                saved = await in_thread(_save, lane, reason, self._lanes.records.withheld(name))
                 await to_the_end(self._delete(lane, saved))
         return saved
 
@@ -152,7 +153,7 @@ def _small_ignored_files(git: Git) -> tuple[list[str], list[str]]:
     large: list[str] = []
     # Loose files come first, so that folders cannot use up the allowance.
     for entry in sorted(worktrees.ignored_entries(git), key=lambda entry: entry.endswith("/")):
-        if Path(entry).name in _CACHES:
+        if Path(entry).name in CACHES:
             continue
         inside = (path for path in (git.folder / entry).rglob("*") if path.is_symlink() or path.is_file())
         files = list(islice(inside, MAX_IGNORED_FOLDER_FILES + 1)) if entry.endswith("/") else [git.folder / entry]
@@ -179,7 +180,7 @@ def _save(lane: Lane, reason: str, withheld: Withheld) -> SavedLane:
     with snapshots.scratch_index(git) as scratch:
         if staged := scratch.attempt("write-tree").text:
             parents.append(snapshots.private_commit(git, staged, heads, "What was staged"))
-        _stop_assuming(scratch)
+        snapshots.stop_assuming(scratch)
         snapshots.stage(scratch, work)
         is_dirty = scratch.run("write-tree") != git.resolve("HEAD^{tree}")
         snapshots.stage(scratch, sorted({*ignored, *others}.difference(regular)))
@@ -198,14 +199,6 @@ def _save(lane: Lane, reason: str, withheld: Withheld) -> SavedLane:
     note = json.dumps({"lane": asdict(saved), "modes": modes, "withheld": dict.fromkeys(others), "merging": heads[1:]})
     git.run("update-ref", ref, snapshots.private_commit(git, tree, parents, f"Lane {lane.name}, as removed\n\n{note}"))
     return saved
-
-
-def _stop_assuming(scratch: Git) -> None:
-    """Git does not look at a file that is marked as unchanged, but the lane may hold the only copy of an edit."""
-    marked = [line[2:] for line in scratch.listed("ls-files", "-z", "-v") if line[0] in "hsS"]
-    if present := [path for path in marked if os.path.lexists(scratch.folder / path)]:
-        for option in ("--no-assume-unchanged", "--no-skip-worktree"):
-            scratch.run("update-index", option, "-z", "--stdin", stdin=nul_separated(present))
 
 
 def _unpack(git: Git, saved: SavedLane) -> Withheld:

@@ -67,6 +67,15 @@ def stage(git: Git, new_files: Sequence[str]) -> None:
         git.run("-c", "core.safecrlf=false", "update-index", *options, stdin=nul_separated(files))
 
 
+def stop_assuming(scratch: Git) -> bool:
+    """Git does not look at a file that is marked as unchanged, but the lane may hold the only copy of an edit."""
+    marked = [line[2:] for line in scratch.listed("ls-files", "-z", "-v") if line[0] in "hsS"]
+    if present := [path for path in marked if os.path.lexists(scratch.folder / path)]:
+        for option in ("--no-assume-unchanged", "--no-skip-worktree"):
+            scratch.run("update-index", option, "-z", "--stdin", stdin=nul_separated(present))
+    return bool(present)
+
+
 def private_commit(git: Git, tree: str, parents: Sequence[str], message: str = "Snapshot") -> str:
     options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
     nobody = Git(git.folder, {**git.env, **_NOBODY})

@@ -4,11 +4,12 @@ import asyncio
 import fcntl
 import hashlib
 import os
+import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import IO, ParamSpec, TypeVar
 
 from tui_agent.protocol.errors import UserError
 
@@ -65,12 +66,48 @@ class Locks:
     @contextmanager
     def _opened(self, name: str) -> Iterator[int]:
         self._folder.mkdir(parents=True, exist_ok=True)
-        with (self._folder / hashlib.sha256(os.fsencode(name)).hexdigest()[:24]).open("a+b") as file:
+        with (self._folder / _file_name(name)).open("a+b") as file:
             try:
                 yield file.fileno()
             finally:
                 # Closing is not enough while another thread's child, forked but not yet started, has a copy.
                 fcntl.flock(file, fcntl.LOCK_UN)
+
+
+class Presence:
+    """Tells other processes where this one has agents at work, by a locked file for each place."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._id = secrets.token_hex(8)
+        self._held: dict[str, IO[bytes]] = {}
+
+    def show(self, names: set[str]) -> None:
+        for name in self._held.keys() - names:
+            with self._held.pop(name):
+                self._file(name).unlink(missing_ok=True)
+        for name in names - self._held.keys():
+            self._folder.mkdir(parents=True, exist_ok=True)
+            # It gets its name once it is locked, or another process could take it for a dead one's.
+            draft = self._folder / self._id
+            file = self._held[name] = draft.open("wb")
+            fcntl.flock(file, fcntl.LOCK_EX)
+            draft.rename(self._file(name))
+
+    def is_taken_elsewhere(self, name: str) -> bool:
+        for path in set(self._folder.glob(f"{_file_name(name)}.*")) - {self._file(name)}:
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                if not _take(file.fileno()):
+                    return True
+                path.unlink()
+        return False
+
+    def _file(self, name: str) -> Path:
+        return self._folder / f"{_file_name(name)}.{self._id}"
+
+
+def _file_name(name: str) -> str:
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:24]
 
 
 def _take(descriptor: int) -> bool:

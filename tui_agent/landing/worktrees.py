@@ -150,6 +150,7 @@ def some(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + (f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else "")
 
 
-def rescue(git: Git, commit: str) -> None:
-    """Keep a commit that is about to lose its last reference."""
-    git.run("update-ref", f"refs/tui-agent/rescued/{time.time_ns()}", commit)
+def rescue(git: Git, commit: str) -> str:
+    """Keep a commit that is about to lose its last reference. Returns the new one."""
+    git.run("update-ref", ref := f"refs/tui-agent/rescued/{time.time_ns()}", commit)
+    return ref

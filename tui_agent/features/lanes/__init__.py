@@ -84,17 +84,21 @@ class LaneFeature(Feature):
                 await self._arrival.find_again(agent)
             except UserError as error:
                 raise TurnStopped(str(error)) from error
+        self.keeper.begin_turn(agent)
         if agent.profile.parent:
-            self.keeper.guests.add(agent)
             self._sidebar.refresh()
 
     async def before_tool(self, agent: Agent, proposal: Proposal) -> None:
+        root = agent.workspace.root
+        await self.keeper.wait_for_folder(agent)
         if _is_lost(agent):
             try:
                 await self._arrival.find_again(agent)
             except UserError as error:
                 raise ToolDenied(f"Denied: {error}") from error
-            raise ToolDenied(f"Not run: your lane had gone, and you now work in {agent.workspace.root}.")
+        elif agent.workspace.root == root:
+            return
+        raise ToolDenied(f"Not run: your lane had gone, and you now work in {agent.workspace.root}.")
 
     async def after_tool(self, agent: Agent, proposal: Proposal, output: ToolOutput) -> ToolOutput:
         if proposal.tool.startswith(_MAY_CHANGE_FILES):
@@ -108,8 +112,11 @@ class LaneFeature(Feature):
         return output
 
     async def on_turn_end(self, agent: Agent) -> None:
-        self.keeper.guests.discard(agent)
+        self.keeper.end_turn(agent)
         self.keeper.on_change(self.keeper.lane_of(agent))
+
+    async def on_close(self, agent: Agent) -> None:
+        self.keeper.end_turn(agent)
 
     def on_history_cut(self, agent: Agent) -> None:
         self._sidebar.forget_what_was_told(agent)

@@ -28,6 +28,7 @@ CHECKOUT = "."
 PLACE = "lanes.place"
 """An agent's lane, as its name and path. It is absent in the main checkout."""
 _CAME_FROM = "lanes.came_from"
+_RETRY_SECONDS = 0.05
 ACTOR = Actor("lanes", overrules=True)
 
 
@@ -45,14 +46,18 @@ class Keeper:
         self.landing: Counter[str] = Counter()
         self.setbacks: dict[str, str] = {}
         """How a lane's last landing failed, until the next one."""
-        self.guests: set[Agent] = set()
-        """Subagents at work, which the host does not list."""
+        self._in_turn: set[Agent] = set()
         self.checkout_branch = ""
         self.on_change: Callable[[str | None], None] = lambda lane: None
         """Called with the lane whose files may have changed, or None if only the list or a base did."""
         self._opened: Lanes | None = None
         self._is_settled = False
         self._settling = asyncio.Lock()
+
+    @property
+    def guests(self) -> set[Agent]:
+        """Subagents at work, which the host does not list."""
+        return {agent for agent in self._in_turn if agent.profile.parent}
 
     @cached_property
     def checkout(self) -> Path:
@@ -124,6 +129,32 @@ class Keeper:
         busy = filter(self.around.host.is_busy, self.agents_in(folder))
         return [*busy, *(guest for guest in self.guests if guest.workspace.root == folder)]
 
+    def begin_turn(self, agent: Agent) -> None:
+        self._in_turn.add(agent)
+        self._show_presence()
+
+    def end_turn(self, agent: Agent) -> None:
+        self._in_turn.discard(agent)
+        self._show_presence()
+
+    def _show_presence(self) -> None:
+        if self._opened:
+            self._opened.presence.show({name for agent in self._in_turn if (name := self.lane_of(agent))})
+
+    async def wait_for_folder(self, agent: Agent) -> None:
+        """During a landing the folder may hold another commit, and an edit would spoil the check."""
+        if not (lanes := self._opened) or not (name := self.lane_of(agent)):
+            return
+        if lanes.is_busy(name):
+            activity = agent.status.activity
+            agent.report(activity=f"Waiting for the landing of {name}")
+            while lanes.is_busy(name):
+                await asyncio.sleep(_RETRY_SECONDS)
+            agent.report(activity=activity)
+        # Another process died there. A landing that was moving the base has nothing left to do in the lane.
+        if (entry := lanes.records.journal().get(name)) and not entry.landed:
+            await self.closing.recover()
+
     async def move_to(
         self, agent: Agent, name: str, reason: str, *, base: str | None = None, task_id: int | None = None
     ) -> None:
@@ -166,6 +197,7 @@ class Keeper:
         workspace.environment = self.machinery.environment(lane.name) if lane else {}
         self.remember(agent, lane.name if lane else root.name)
         agent.report(lane=lane.branch if lane else self.checkout_branch, folder=str(root))
+        self._show_presence()
         self.on_change(None)
 
     def remember(self, agent: Agent, name: str) -> None:
