@@ -49,13 +49,13 @@ class Jobs(Feature):
     def advice(self, agent: Agent) -> str | None:
         return tools.how_to_wait(agent, self._headless) if tools.CheckBackground.name in agent.tools else None
 
-    def running_in(self, folder: Path) -> list[str]:
-        """Names the jobs, of any app, that were started in the folder or below it."""
+    def running_in(self, folder: Path, owner: str | None = None) -> list[str]:
+        """Names the jobs, of any app, that were started in the folder or below it; with `owner`, only its own."""
         self._supervisor.settle_orphans()
         return [
             f"job {record.id} ({record.title})"
             for record in self._supervisor.records.running()
-            if Path(record.launch.folder).is_relative_to(folder.resolve())
+            if Path(record.launch.folder).is_relative_to(folder.resolve()) and owner in (None, record.owner)
         ]
 
     async def on_open(self, agent: Agent, source: OpenSource) -> None:

@@ -105,7 +105,10 @@ class Supervisor:
         if timed_out:
             self._end(job, "timed out", f"exit {code}")
         elif job.stopped_by is not None:
-            self._end(job, "stopped", "" if job.stopped_by else "by the user", wakes=False)
+            # The user will speak to a lead next, but a teammate would wait for ever.
+            owner = self._host.find(job.record.owner)
+            is_teammate = owner is not None and owner.id != owner.conversation
+            self._end(job, "stopped", "" if job.stopped_by else "by the user", wakes=is_teammate)
         elif job.is_leftover:
             self._end(job, "completed", "exit code unknown")
         else:

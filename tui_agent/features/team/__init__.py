@@ -79,6 +79,8 @@ class Teams(Feature):
         await self._wait_if_paused(agent)
         if shift := self._shifts.get(agent.id):
             await shift.before_round()
+        elif (parent := agent.profile.parent) and parent.id in self._shifts:
+            self._team_of(agent).budget.count_round(parent)
         self._release_new_tasks(agent)
 
     async def before_tool(self, agent: Agent, proposal: Proposal) -> None:
@@ -101,8 +103,12 @@ class Teams(Feature):
 
     async def on_turn_end(self, agent: Agent) -> None:
         self._release_new_tasks(agent)
-        if shift := self._shifts.pop(agent.id, None):
-            await shift.end()
+        team = self._team_of(agent)
+        if agent is team.crew.lead and agent.last_ending and agent.last_ending.outcome == "done":
+            team.dispatcher.report_if_nothing_was_claimed()
+        elif agent.profile.parent is None and (mate := team.crew.behind(agent)):
+            # Esc or a fault can end a turn before its shift has begun.
+            await (self._shifts.pop(agent.id, None) or Shift(team, agent, mate)).end()
 
     def carry_over(self, agent: Agent) -> str | None:
         team = self._team_of(agent)
@@ -178,6 +184,8 @@ class Teams(Feature):
             return
         if agent is team.crew.lead and before.mode != agent.mode:
             for mate in team.crew.teammates:
+                if agent.mode == "plan":
+                    team.crew.revoke_plan(mate)
                 team.crew.sync_mode(mate)
         elif agent is not team.crew.lead and before.state != agent.status.state:
             team.dispatcher.schedule()

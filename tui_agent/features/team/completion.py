@@ -50,7 +50,8 @@ class Completer:
         """Lands finished work again, with no model call. Returns how many landings were begun."""
         crew = self._crew
         held = [each for each in crew.records.assignments.values() if each.is_open and each.held]
-        idle = [each for each in held if crew.grants and not crew.is_busy(crew.named(each.teammate))]
+        free = {mate.name for mate in crew.teammates if not crew.is_busy(mate) and crew.mode_for(mate) != "plan"}
+        idle = [each for each in held if crew.grants and each.teammate in free]
         for assignment in idle:
             agent = crew.bring_online(crew.named(assignment.teammate))
             crew.host.run_errand(agent, "/team retry", partial(self._retry, agent, assignment))
@@ -81,7 +82,7 @@ class Completer:
     async def _close(self, task: Task, who: Actor, why: str, has_lane: bool = True) -> str:
         """Returns a remark if the lane had to stay."""
         crew = self._crew
-        with crew.store.transaction():
+        with crew.records.transaction():
             crew.board.update(task.id, who, why.partition("\n")[0], status="completed")
             if (assignment := crew.records.assignments.get(task.id)) and assignment.is_open:
                 mate = crew.named(assignment.teammate)
@@ -96,7 +97,7 @@ class Completer:
 
     def _hold(self, assignment: Assignment, task: Task, why: str) -> None:
         crew = self._crew
-        with crew.store.transaction():
+        with crew.records.transaction():
             if not assignment.held:
                 again = "It is tried again after the next landing or prompt, or on /team retry."
                 crew.tell_lead(f"Task #{task.id} is finished but cannot land. {why[:1_500]}\n{again}", is_trouble=True)
@@ -112,7 +113,7 @@ class Completer:
         assignment.failed_landings += not was_overtaken
         assignment.conflict_at, assignment.held = tip, ""
         is_last = assignment.failed_landings >= MAX_FAILED_LANDINGS
-        with crew.store.transaction():
+        with crew.records.transaction():
             crew.records.save(assignment)
             if is_last:
                 self._dispatcher.fail(assignment.task, f"It failed to land {MAX_FAILED_LANDINGS} times. {told[:500]}")

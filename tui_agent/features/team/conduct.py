@@ -44,9 +44,8 @@ class Shift:
             raise TurnStopped("Shut down.", "done")
         self._team.budget.count_round(self._agent)
         crew.lead.report_usage()
-        if task := crew.task_of(mate):
-            self._team.dispatcher.note_claim(mate, task)
-        if task or self._is_first_round:
+        self._team.dispatcher.take_up(mate)
+        if crew.task_of(mate) or self._is_first_round:
             self._is_first_round = False
             try:
                 await crew.take_place(self._agent, mate)
@@ -57,9 +56,14 @@ class Shift:
         """`agent` is the teammate or one of its subagents."""
         crew, access = self._crew, _access(agent, proposal)
         is_claim = proposal.tool == "claim_task" or proposal.input.get("status") == "in_progress"
+        self._team.dispatcher.take_up(self._mate)
         task = crew.task_of(self._mate)
         if is_claim and task and str(proposal.input.get("task_id")).lstrip("#") != str(task.id):
             raise ToolError(f"Finish task #{task.id} first.")
+        if is_claim and not task and await self._has_work_in_own_lane():
+            raise ToolError("A task gets a new lane. First land the work in this one, with worktree_closeout.")
+        if task and proposal.tool == "worktree_closeout" and proposal.input.get("name") == task.lane:
+            raise ToolError(f"This lane is task #{task.id}'s. task_update with completed lands it.")
         is_change = isinstance(access, Edits) or (isinstance(access, Runs) and not is_read_only(access.command))
         if crew.base is None or not (is_change or proposal.tool == "task"):
             return
@@ -75,7 +79,10 @@ class Shift:
         granted, access = self._crew.grants and self._crew.grants.commands, _access(agent, proposal)
         if not granted or proposal.advice or not isinstance(access, Runs):
             return
-        if granted.judge(proposal.tool, access, agent.mode, agent.workspace).action == "allow":
+        # With the user's own rules, as they are now, so that a pipeline may mix the two.
+        gate = Gate(())
+        gate.load([*self._crew.parts.around.settings().rules, *granted], ())
+        if gate.judge(proposal.tool, access, agent.mode, agent.workspace).action == "allow":
             proposal.advice = "allow"
 
     def veto_stop(self) -> str | None:
@@ -84,7 +91,7 @@ class Shift:
             return None
         assignment.reminded = True
         self._crew.records.save(assignment)
-        return f"Task #{assignment.task} is unfinished. Finish it, then call task_update: completed, or failed with a note."
+        return f"Task #{assignment.task} is unfinished. Finish it and call task_update: completed, or failed and why."
 
     async def end(self) -> None:
         crew, mate, ending = self._crew, self._mate, self._agent.last_ending
@@ -92,7 +99,7 @@ class Shift:
             crew.places.release()
         if ending is None or self._agent.is_closing or crew.grants is None:
             return
-        with crew.store.transaction():
+        with crew.records.transaction():
             mate.mid_turn = False
             if mate.standing == "dismissed":
                 self._team.let_go(mate, f"{mate.name} shut down")
@@ -110,12 +117,18 @@ class Shift:
     def _may_rest(self) -> bool:
         return bool(self._crew.waits_for(self._mate)) or any(item.wakes for item in self._agent.inbox.items())
 
+    async def _has_work_in_own_lane(self) -> bool:
+        keeper, lane = self._crew.parts.keeper, self._mate.lane
+        with suppress(UserError):
+            lanes = await keeper.lanes() if keeper.lane_of(self._agent) == lane else None
+            return bool(lanes and (await lanes.diff(lane)).files)
+        return True
+
     async def _drop_unused_lane(self) -> None:
         """So that the next mail finds it on the newest base."""
         keeper, lane = self._crew.parts.keeper, self._mate.lane
         with suppress(UserError):
-            lanes = await keeper.lanes() if keeper.lane_of(self._agent) == lane else None
-            if lanes and not (await lanes.diff(lane)).files:
+            if keeper.lane_of(self._agent) == lane and not await self._has_work_in_own_lane():
                 await keeper.retire(lane, f"{self._mate.name} changed nothing there")
 
 

@@ -24,7 +24,7 @@ async def ask_to_start(crew: Crew, roster: Sequence[str]) -> Grants:
     """Raises `ToolDenied` if the team may not start. `roster` describes each teammate."""
     lead, keeper = crew.lead, crew.parts.keeper
     if lanes := await keeper.lanes():
-        base = crew.base or await asyncio.to_thread(branch_of, keeper.checkout)
+        base = (crew.base if crew.teammates else None) or await asyncio.to_thread(branch_of, keeper.checkout)
         if base is None:
             raise ToolDenied("The checkout is on no branch, so the team's work would have nowhere to land.")
         lead.state.set("team.base", base)
@@ -34,7 +34,7 @@ async def ask_to_start(crew: Crew, roster: Sequence[str]) -> Grants:
     uncommitted = await lanes.uncommitted() if lanes else ()
 
     is_bypassed = lead.mode == "bypassPermissions"
-    by_rule = lead.services.gate.judge("spawn_teammate", Acts(""), "auto", lead.workspace).action == "allow"
+    by_rule = lead.services.gate.judge("spawn_teammate", Acts(""), lead.mode, lead.workspace).action == "allow"
     if is_bypassed or by_rule:
         if uncommitted:
             lead.inbox.remind(f"Teammates will lack the checkout's uncommitted changes: {_some(uncommitted)}")
@@ -58,17 +58,14 @@ async def ask_to_start(crew: Crew, roster: Sequence[str]) -> Grants:
 
 
 def _granted(crew: Crew, ticked: dict[str, str]) -> Grants:
-    around, gate = crew.parts.around, None
-    if lines := [line.strip() for line in ticked.get("commands", "").split("\n") if line.strip()]:
-        rules = [line if line.casefold().startswith("bash(") else f"Bash({line})" for line in lines]
-        for rule in rules:
-            check_rule(rule)
-        # With the user's own rules, so that a pipeline may mix the two.
-        gate = Gate(())
-        gate.load([*around.settings().rules, *(WrittenRule("allow", rule, around.project.root) for rule in rules)], ())
+    lines = [line.strip() for line in ticked.get("commands", "").split("\n") if line.strip()]
+    rules = [line if line.casefold().startswith("bash(") else f"Bash({line})" for line in lines]
+    for rule in rules:
+        check_rule(rule)
+    commands = tuple(WrittenRule("allow", rule, crew.parts.around.project.root) for rule in rules)
     if check := ticked.get("landing", "").strip():
         crew.parts.keeper.use_check(check)
-    return Grants("edits" in ticked, gate, bool(check))
+    return Grants("edits" in ticked, commands, bool(check))
 
 
 def _rules_for(check: str, lead: Agent) -> list[str]:

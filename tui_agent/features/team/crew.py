@@ -11,8 +11,8 @@ from tui_agent.agent.lane_keeper import LaneKeeper
 from tui_agent.agent.surroundings import Surroundings
 from tui_agent.features.team.records import Assignment, Records, Teammate
 from tui_agent.features.team.settings import TeamSettings
-from tui_agent.permissions.gate import Gate
 from tui_agent.protocol.errors import UserError
+from tui_agent.protocol.rules import WrittenRule
 from tui_agent.protocol.status import Mode
 from tui_agent.store.board import Board
 from tui_agent.store.task import Actor, Task
@@ -35,15 +35,17 @@ class Parts:
     around: Surroundings
     board: Board
     keeper: LaneKeeper
-    jobs_in: Callable[[Path], Sequence[str]]
+    jobs_in: Callable[[Path, str], Sequence[str]]
+    """Names the jobs that run in a folder for the agent with this id."""
 
 
 @dataclass(frozen=True, slots=True)
 class Grants:
     """What the user allowed the team, for this run."""
 
-    edits: bool = False
-    commands: Gate | None = None
+    edits: bool | None = None
+    """None if the user was not asked."""
+    commands: tuple[WrittenRule, ...] = ()
     landing: bool = False
 
 
@@ -91,7 +93,8 @@ class Crew:
 
     def assignment_of(self, mate: Teammate) -> Assignment | None:
         task = self.task_of(mate)
-        return self.records.assignments.get(task.id) if task else None
+        assignment = self.records.assignments.get(task.id) if task else None
+        return assignment if assignment and assignment.is_open and assignment.teammate == mate.name else None
 
     def is_busy(self, mate: Teammate) -> bool:
         agent = self.host.find(mate.id)
@@ -108,7 +111,7 @@ class Crew:
         agent = self.host.find(mate.id)
         if assignment.held:
             return "its landing"
-        return "a job" if agent and self.parts.jobs_in(agent.workspace.root) else ""
+        return "a job" if agent and self.parts.jobs_in(agent.workspace.root, mate.id) else ""
 
     def state_of(self, mate: Teammate) -> State:
         agent = self.host.find(mate.id)
@@ -127,7 +130,14 @@ class Crew:
             return "plan"
         if lead != "bypassPermissions" and self.grants and self.grants.edits:
             return "acceptEdits"
-        return "auto" if lead == "plan" else lead
+        is_refused = lead == "acceptEdits" and self.grants and self.grants.edits is False
+        return "auto" if lead == "plan" or is_refused else lead
+
+    def revoke_plan(self, mate: Teammate) -> None:
+        if mate.plan_approved:
+            mate.plan_approved = False
+            self.records.save(mate)
+            self.store.on_commit(lambda: self.sync_mode(mate))
 
     def sync_mode(self, mate: Teammate) -> None:
         if agent := self.host.find(mate.id):
@@ -162,6 +172,6 @@ class Crew:
             await keeper.move_to(agent, lane, reason, base=self.base, task_id=task.id if task else None)
 
     def tell_lead(self, text: str, *, is_trouble: bool = False) -> None:
-        with self.store.transaction():
+        with self.records.transaction():
             self.lead.transcript.notice(text, "warning" if is_trouble else "info")
             self.lead.inbox.post(f"<team-notice>\n{text}\n</team-notice>", wakes=True)

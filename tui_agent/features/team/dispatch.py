@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from pathlib import Path
 
 from tui_agent.features.team.crew import Crew
 from tui_agent.features.team.records import Assignment, Teammate
@@ -18,6 +19,9 @@ class Dispatcher:
         self._on_progress = on_progress
         self._is_due = self._is_closed = False
         self._idle_timers: dict[str, asyncio.TimerHandle] = {}
+        self._long_waits: set[str] = set()
+        self.expects_a_claim = False
+        """The lead was told that a new teammate takes tasks by itself, and none has been taken since."""
         self.unfinished_tasks: set[int] = set()
         """Made in the lead's present reply, whose later calls may yet give them blockers."""
 
@@ -31,17 +35,35 @@ class Dispatcher:
         for timer in self._idle_timers.values():
             timer.cancel()
 
-    def note_claim(self, mate: Teammate, task: Task) -> Assignment:
-        """Also for a task that the teammate claimed by itself."""
+    def take_up(self, mate: Teammate) -> None:
+        """For a task that the teammate claimed by itself, or that another started in its name."""
+        crew = self._crew
+        if (task := crew.task_of(mate)) and crew.assignment_of(mate) is None:
+            with crew.records.transaction():
+                self._note_claim(mate, task)
+                self._brief(mate, task)
+
+    def report_if_nothing_was_claimed(self) -> None:
+        """For when the lead has ended its turn to wait for the team."""
+        if self.expects_a_claim:
+            self._crew.lead.state.set(_UNREPORTED, True)
+            self.schedule()
+
+    def _brief(self, mate: Teammate, task: Task) -> None:
+        agent = self._crew.bring_online(mate)
+        agent.transcript.notice(f"Task #{task.id}: {task.subject}")
+        agent.inbox.post(briefing(self._crew, task), wakes=True)
+
+    def _note_claim(self, mate: Teammate, task: Task) -> Assignment:
         crew = self._crew
         assignment = crew.records.assignments.setdefault(task.id, Assignment(task.id, mate.name, is_open=False))
-        if assignment.is_open and assignment.teammate == mate.name:
-            return assignment
+        self.expects_a_claim = False
         assignment.teammate, assignment.is_open, assignment.claims = mate.name, True, assignment.claims + 1
         assignment.failed_landings, assignment.reminded, assignment.held = 0, False, ""
         assignment.cost_before = crew.lead.services.spending.cost(mate.id)
-        with crew.store.transaction():
+        with crew.records.transaction():
             crew.records.save(assignment)
+            crew.revoke_plan(mate)
             crew.lead.state.set(_UNREPORTED, True)
         return assignment
 
@@ -51,14 +73,16 @@ class Dispatcher:
 
     async def _dispatch(self) -> None:
         self._is_due = False
-        if self._is_closed:
-            return
         crew = self._crew
+        if crew.lead.is_closing:
+            return
         for assignment in [each for each in crew.records.assignments.values() if each.is_open]:
             self._settle_if_over(assignment)
         places = crew.settings.atOnce - sum(map(crew.is_busy, crew.teammates))
         # Those that are online first: their prompt is still in the cache.
         for mate in sorted(crew.teammates, key=lambda mate: crew.host.find(mate.id) is None):
+            if mate.standing == "active":
+                self.take_up(mate)
             if places > 0 and self._is_free(mate) and self._claim_for(mate):
                 places -= 1
             self._watch_idleness(mate)
@@ -67,8 +91,9 @@ class Dispatcher:
             and not self.unfinished_tasks
             and not any(map(self._has_work, crew.teammates))
         ):
+            self.expects_a_claim = False
             report, is_trouble = final_report(crew)
-            with crew.store.transaction():
+            with crew.records.transaction():
                 crew.lead.state.set(_UNREPORTED, False)
                 crew.tell_lead(report, is_trouble=is_trouble)
 
@@ -84,21 +109,16 @@ class Dispatcher:
     def _claim_for(self, mate: Teammate) -> bool:
         crew = self._crew
         among = range(min(self.unfinished_tasks)) if self.unfinished_tasks else None
-        with crew.store.transaction():
+        with crew.records.transaction():
             task = crew.board.claim_next(crew.actor(mate), mate.role, "it was idle", among)
             if task is None:
                 return False
-            if (assignment := self.note_claim(mate, task)).claims > MAX_CLAIMS:
+            if (assignment := self._note_claim(mate, task)).claims > MAX_CLAIMS:
                 assignment.claims = 0
+                crew.records.save(assignment)
                 self.fail(task.id, f"It was taken and given back {MAX_CLAIMS} times.")
                 return False
-            mate.plan_approved = False
-            crew.records.save(mate)
-            agent = crew.bring_online(mate)
-            agent.transcript.notice(f"Task #{task.id}: {task.subject}")
-            agent.inbox.post(briefing(crew, task), wakes=True)
-        if agent.mode != "plan":
-            crew.sync_mode(mate)
+            self._brief(mate, task)
         return True
 
     def _settle_if_over(self, assignment: Assignment) -> None:
@@ -112,8 +132,9 @@ class Dispatcher:
         else:
             assignment.cost += spent - (assignment.cost_before or 0)
         assignment.is_open, assignment.held = False, ""
-        with crew.store.transaction():
+        with crew.records.transaction():
             crew.records.save(assignment)
+            crew.revoke_plan(mate)
             if task.status == "failed":
                 crew.tell_lead(self._failure(task, mate), is_trouble=True)
             if task.status != "completed" and (agent := crew.host.find(mate.id)):
@@ -133,21 +154,36 @@ class Dispatcher:
 
     def _watch_idleness(self, mate: Teammate) -> None:
         crew = self._crew
-        if crew.state_of(mate) != "idle" or crew.task_of(mate):
+        if crew.is_busy(mate):
+            self._long_waits.discard(mate.id)
+        is_idle = crew.state_of(mate) == "idle" and not crew.task_of(mate)
+        if not (is_idle or (self._awaited_jobs(mate) and mate.id not in self._long_waits)):
             if timer := self._idle_timers.pop(mate.id, None):
                 timer.cancel()
         elif mate.id not in self._idle_timers:
             seconds = 0 if mate.standing == "dismissed" else crew.settings.idleMinutes * 60
-            self._idle_timers[mate.id] = asyncio.get_running_loop().call_later(seconds, self._go_offline, mate)
+            self._idle_timers[mate.id] = asyncio.get_running_loop().call_later(seconds, self._time_up, mate)
 
-    def _go_offline(self, mate: Teammate) -> None:
+    def _awaited_jobs(self, mate: Teammate) -> str:
         crew = self._crew
+        is_waiting = not crew.is_busy(mate) and crew.waits_for(mate) == "a job"
+        return self._jobs_of(mate) if is_waiting else ""
 
-        async def stop() -> None:
-            agent = crew.host.find(mate.id)
-            is_watched = agent is crew.host.shown and mate.standing != "dismissed"
-            if agent and crew.state_of(mate) == "idle" and not is_watched:
-                await crew.host.stop_agent(agent)
+    def _jobs_of(self, mate: Teammate) -> str:
+        return ", ".join(self._crew.parts.jobs_in(Path("/"), mate.id))
 
+    def _time_up(self, mate: Teammate) -> None:
         del self._idle_timers[mate.id]
-        crew.host.detach(stop())
+        self._crew.host.detach(self._end_idleness(mate))
+
+    async def _end_idleness(self, mate: Teammate) -> None:
+        crew = self._crew
+        if jobs := self._awaited_jobs(mate):
+            # It may be a server, which never ends.
+            self._long_waits.add(mate.id)
+            crew.tell_lead(f"{mate.name} still waits for {jobs}, with its task unfinished.", is_trouble=True)
+        elif (agent := crew.host.find(mate.id)) and crew.state_of(mate) == "idle":
+            # The end of a job wakes only one that is online.
+            is_needed = agent is crew.host.shown or self._jobs_of(mate)
+            if mate.standing == "dismissed" or not is_needed:
+                await crew.host.stop_agent(agent)

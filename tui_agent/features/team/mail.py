@@ -38,7 +38,7 @@ class Post:
             names = [LEAD if to.strip().casefold() == LEAD else crew.named(to).name]
         if not (names := [name for name in names if name != sender]):
             raise UserError("There is nobody else to send that to.")
-        with crew.store.transaction():
+        with crew.records.transaction():
             asleep = [name for name in names if not self.deliver(sender, name, content)]
         if not asleep:
             return f"Sent to {', '.join(names)}."
@@ -53,11 +53,16 @@ class Post:
         self._wakes[sender, to] += counts
         wakes = not counts or self._wakes[sender, to] <= MAX_WAKES
         quoted = content.replace("</message>", "<\\/message>")
-        with self._crew.store.transaction():
+        with self._crew.records.transaction():
             self._crew.records.log_mail(sender, to, content)
             recipient.transcript.notice(f"From {sender}: {content[:SHOWN_CHARS]}{'…' * (len(content) > SHOWN_CHARS)}")
             recipient.inbox.post(f'<message from="{sender}">\n{quoted}\n</message>', wakes=wakes)
         return wakes
+
+    def count_return(self, name: str) -> None:
+        """To spawn a teammate again is to wake it."""
+        self._expect_wake_left(LEAD, name)
+        self._wakes[LEAD, name] += 1
 
     def pending(self) -> list[Request]:
         return [request for request in self._crew.records.requests.values() if request.status == "pending"]
@@ -68,9 +73,8 @@ class Post:
         request = Request(len(crew.records.requests) + 1, kind, sender, to, content, expires)
         wanted = "approval of this plan" if kind == "plan" else "you to shut down once your present step is done"
         text = f"Request {request.id} asks for {wanted}. Answer it with respond.\n\n{content}"
-        if self._wakes[sender, to] >= MAX_WAKES:
-            raise UserError(f"You have woken {to} {MAX_WAKES} times with no task finished. End your turn.")
-        with crew.store.transaction():
+        self._expect_wake_left(sender, to)
+        with crew.records.transaction():
             self.deliver(sender, to, text)
             for earlier in self.pending():
                 if (earlier.kind, earlier.sender, earlier.recipient) == (kind, sender, to):
@@ -92,7 +96,7 @@ class Post:
         if request.kind == "shutdown" and not approve and not feedback.strip():
             raise UserError("Give your reason for declining as feedback.")
         mate = crew.named(request.sender if request.kind == "plan" else request.recipient)
-        with crew.store.transaction():
+        with crew.records.transaction():
             self._close(request, "approved" if approve else "rejected")
             if approve and request.kind == "plan":
                 mate.plan_approved = True
@@ -114,6 +118,10 @@ class Post:
         for timer in self._timers:
             timer.cancel()
 
+    def _expect_wake_left(self, sender: str, to: str) -> None:
+        if self._wakes[sender, to] >= MAX_WAKES:
+            raise UserError(f"You have woken {to} {MAX_WAKES} times with no task finished. End your turn.")
+
     def _recipient(self, name: str) -> Agent:
         if name == LEAD:
             return self._crew.lead
@@ -128,8 +136,8 @@ class Post:
 
     def _expire_later(self, request: Request) -> None:
         def expire() -> None:
-            if request.status == "pending":
-                with self._crew.store.transaction():
+            if request.status == "pending" and not self._crew.lead.is_closing:
+                with self._crew.records.transaction():
                     self._close(request, "expired")
                     told = f"Request {request.id} ({request.kind}) expired with no answer."
                     self.deliver(request.recipient, request.sender, told, counts=False)

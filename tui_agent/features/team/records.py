@@ -1,6 +1,8 @@
 """What a team keeps in the store: its roster, who took which task, its mail and its requests."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -89,24 +91,46 @@ def migrate(store: Store) -> None:
     store.migrate("team", _TABLES)
 
 
+def _match(held: dict[Any, Any], stored: dict[Any, Any]) -> None:
+    """In place, as turns and timers keep hold of records."""
+    for key in held.keys() - stored.keys():
+        del held[key]
+    for key, record in stored.items():
+        kept = held.setdefault(key, record)
+        for field, value in asdict(record).items():
+            setattr(kept, field, value)
+
+
 class Records:
     """One conversation's rows, held in memory: its lock makes this app their only writer. Change one, then `save`."""
 
     def __init__(self, store: Store, conversation: str) -> None:
         self._store = store
         self._conversation = conversation
-        self.teammates = {row["name"].casefold(): Teammate(**row) for row in self._rows("teammates")}
-        self.assignments = {row["task"]: Assignment(**row) for row in self._rows("assignments")}
-        self.requests = {row["id"]: Request(**row) for row in self._rows("requests")}
+        self.teammates: dict[str, Teammate] = {}
+        self.assignments: dict[int, Assignment] = {}
+        self.requests: dict[int, Request] = {}
+        self._load()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """The store's. If it fails, the records in memory go back to what is stored."""
+        try:
+            with self._store.transaction():
+                yield
+        except BaseException:
+            self._load()
+            raise
 
     def save(self, record: Teammate | Assignment | Request) -> None:
         row = {"conversation": self._conversation, **asdict(record)}
         values = [valid_unicode(value) if isinstance(value, str) else value for value in row.values()]
-        self._store.execute(
-            f"""INSERT INTO {_TABLE_OF[type(record)]} ({", ".join(row)}) VALUES ({", ".join("?" * len(row))})
+        with self.transaction():
+            self._store.execute(
+                f"""INSERT INTO {_TABLE_OF[type(record)]} ({", ".join(row)}) VALUES ({", ".join("?" * len(row))})
                 ON CONFLICT DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in row)}""",
-            *values,
-        )
+                *values,
+            )
 
     def log_mail(self, sender: str, recipient: str, content: str) -> None:
         self._store.execute(
@@ -120,6 +144,11 @@ class Records:
             *(self._conversation, most),
         )
         return [Letter(*row) for row in rows][::-1]
+
+    def _load(self) -> None:
+        _match(self.teammates, {row["name"].casefold(): Teammate(**row) for row in self._rows("teammates")})
+        _match(self.assignments, {row["task"]: Assignment(**row) for row in self._rows("assignments")})
+        _match(self.requests, {row["id"]: Request(**row) for row in self._rows("requests")})
 
     def _rows(self, table: str) -> list[dict[str, Any]]:
         rows = self._store.execute(f"SELECT * FROM {table} WHERE conversation = ? ORDER BY rowid", self._conversation)

@@ -25,9 +25,13 @@ def roster_line(crew: Crew, mate: Teammate) -> str:
 
 
 def undone(crew: Crew) -> list[Task]:
-    """The tasks that the team took and did not finish."""
-    tasks = map(crew.board.get, crew.records.assignments)
-    return [task for task in tasks if task.status not in ("completed", "cancelled")]
+    """The tasks that the team took and did not finish, and those of its conversation that it could not take."""
+    return [
+        task
+        for task in crew.board.tasks()
+        if (task.id in crew.records.assignments and task.status not in ("completed", "cancelled"))
+        or (task.status == "pending" and task.conversation == crew.lead.conversation)
+    ]
 
 
 def final_report(crew: Crew) -> tuple[str, bool]:

@@ -88,6 +88,9 @@ class Team:
         """Returns whether it starts on the prompt, there being no task for it on the board."""
         crew = self.crew
         lanes, known = await crew.parts.keeper.lanes(), crew.records.teammates.get(name.casefold())
+        if known:
+            name = known.name
+            self.post.count_return(name)
         if known and (agent := crew.host.find(known.id)):
             await crew.host.stop_agent(agent)
         lane = known.lane if known else lanes.free_name(name) if lanes else ""
@@ -97,13 +100,14 @@ class Team:
             and (task.owner.casefold() == name.casefold() or (not task.owner and task.role in ("", role.casefold())))
             for task in crew.board.tasks()
         )
-        with crew.store.transaction():
+        with crew.records.transaction():
             crew.records.teammates[name.casefold()] = mate
             crew.records.save(mate)
             crew.records.log_mail(LEAD, name, prompt)
             agent = crew.bring_online(mate)
             agent.transcript.notice(f"From {LEAD}: {prompt}")
             agent.inbox.post(f'<message from="{LEAD}">\n{prompt}\n</message>', wakes=not has_tasks)
+        self.dispatcher.expects_a_claim |= has_tasks
         self.dispatcher.schedule()
         return not has_tasks
 
@@ -119,7 +123,7 @@ class Team:
     def let_go(self, mate: Teammate, why: str) -> str:
         """Frees the task of a teammate that has stopped, and keeps its lane. Returns that in words."""
         crew, task = self.crew, self.crew.task_of(mate)
-        with crew.store.transaction():
+        with crew.records.transaction():
             mate.mid_turn = False
             crew.records.save(mate)
             self.post.withdraw(mate.name)

@@ -174,6 +174,15 @@ class LandingUpdate(InFront):
     async def apply(self, args: Any, call: Running, team: Team) -> ToolOutput:
         crew, agent = team.crew, call.agent
         task = crew.board.get(args.task_id)
+        if (mate := crew.behind(agent)) and args.status not in (None, task.status):
+            if not task.is_open:
+                raise UserError(f"Task #{task.id} is {task.status}, and only the lead or the user can change that.")
+            if args.status == "completed":
+                if agent.id != mate.id or crew.task_of(mate) != task:
+                    raise UserError(f"Task #{task.id} is not yours to complete: you have not claimed it.")
+                # Its lane may be missing from the list, and still have a branch with work on it.
+                await crew.take_place(agent, mate)
+                task = crew.board.get(task.id)
         lanes = await crew.parts.keeper.lanes() if task.lane and args.status == "completed" else None
         if not lanes or task.status == "completed" or all(lane.name != task.lane for lane in lanes.all()):
             return await self._inner.run(args, call)

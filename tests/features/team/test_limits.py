@@ -1,0 +1,225 @@
+"""A teammate gets no more than the user gave, completes only what it lands, and never stalls unheard."""
+
+import json
+import sqlite3
+import threading
+
+import pytest
+
+from tests.support.scripted_server import Status, call, hold
+from tests.support.teamwork import by_speaker, done, git, heard_by, spawn, speaker, team_settings
+from tui_agent.features.team.records import Records
+from tui_agent.protocol import events, ops
+
+BYPASS = {"mode": "bypassPermissions"}
+WRITE = call("write_file", path="a", content="x")
+PLAN = call("request", kind="plan", content="Write a")
+
+
+def create(subject, **more):
+    return call("task_create", subject=subject, **more)
+
+
+def mode_of(session, name):
+    return next(status.mode for status in session.statuses.values() if status.name == name)
+
+
+async def status_of(session, task):
+    await session.say(f"/tasks show {task}")
+    return session.view.text.partition("]")[0].rpartition("[")[2]
+
+
+async def test_unticked_edits_ask_even_if_the_lead_may_edit(launch, model):
+    by_speaker(model, lead=[spawn("wren")])
+    session = await launch(mode="acceptEdits")
+    session.submit("go")
+    await session.answer("yes", "{}")
+    await session.finished()
+    assert mode_of(session, "wren") == "auto"
+
+
+async def test_a_rule_that_the_user_removes_is_gone_for_the_team_too(launch, model):
+    team_settings(permissions={"allow": ["Bash(touch *)"]})
+    by_speaker(model, lead=[spawn("wren")])
+    session = await launch()
+    session.submit("go")
+    await session.answer("yes", json.dumps({"commands": "mkdir *"}))
+    await session.finished()
+    team_settings()
+    await session.say("/permissions allow Bash(true)")
+    by_speaker(model, lead=[call("send_message", to="wren", content="Go")], wren=[call("bash", command="touch x")])
+    session.submit("again")
+    await session.until(lambda: session.decisions or session._idle)
+    assert session.decisions
+
+
+async def test_in_plan_mode_no_rule_starts_a_team_whose_plans_the_lead_could_approve(launch, model):
+    team_settings(permissions={"allow": ["spawn_teammate"]})
+    by_speaker(model, lead=[spawn("wren")])
+    await (await launch(mode="plan", headless=True)).say("go")
+    assert "needs approval" in heard_by(model, "lead")
+
+
+async def test_an_approved_plan_does_not_outlast_the_users_plan_mode(launch, model):
+    by_speaker(model, lead=[spawn("wren", plan_required=True)], wren=[PLAN])
+    session = await launch(**BYPASS)
+    await session.say("go")
+    by_speaker(model, lead=[call("respond", request_id=1, approve=True)])
+    await session.say("approve")
+    assert mode_of(session, "wren") == "bypassPermissions"
+    while (before := session.status.mode) != "plan":
+        session.send(ops.CycleMode(session.agent))
+        await session.until(lambda before=before: session.status.mode != before)
+    assert mode_of(session, "wren") == "plan"
+
+
+async def test_a_task_that_a_teammate_claims_itself_needs_its_own_plan(launch, model, repo):
+    by_speaker(model, lead=[spawn("wren", plan_required=True)], wren=[PLAN])
+    session = await launch(**BYPASS)
+    await session.say("go")
+    own_task = [create("a"), call("claim_task", task_id=1), WRITE, done(1)]
+    by_speaker(model, lead=[call("respond", request_id=1, approve=True)], wren=[own_task])
+    await session.say("approve")
+    assert not (repo / "a").exists()
+
+
+async def test_a_team_that_was_declined_does_not_fix_the_base(launch, model, repo):
+    by_speaker(model, lead=[spawn("wren")])
+    session = await launch()
+    session.submit("go")
+    await session.answer("no")
+    await session.finished()
+    git(repo, "switch", "-qc", "topic")
+    by_speaker(model, lead=[spawn("wren")])
+    session.submit("now")
+    assert "topic" in (await session.asked()).ask.detail
+
+
+async def test_a_subagents_rounds_count_against_its_teammates_budget(launch, model):
+    team_settings(team={"budgetEach": {"rounds": 3}})
+
+    def respond(body):
+        if speaker(body) == "wren":
+            return call("task", description="Look", prompt="LOOK")
+        if "LOOK" in str(body["messages"][0]):
+            return call("glob", pattern="*") if len(body["messages"]) < 12 else "Seen."
+        return spawn("wren") if len(body["messages"]) == 1 else "Ok."
+
+    model.respond = respond
+    await (await launch(**BYPASS)).say("go")
+    assert sum("LOOK" in str(body["messages"][0]) for body in model.requests) == 2
+
+
+@pytest.mark.parametrize("claims", [[], [call("claim_task", task_id=1)]])
+async def test_work_in_a_teammates_own_lane_completes_no_task(launch, model, claims):
+    by_speaker(model, lead=[spawn("wren")], wren=[[WRITE, create("a"), *claims, done(1)]])
+    session = await launch(**BYPASS)
+    await session.say("go")
+    assert "[completed]" not in heard_by(model, "wren")
+    assert "✓ #1" not in session.notices
+
+
+async def test_a_cancelled_task_cannot_be_landed_or_revived(launch, model, repo):
+    go_on = threading.Event()
+    revive = call("task_update", task_id=1, status="pending")
+    by_speaker(model, lead=[[create("a"), spawn("wren")]], wren=[WRITE, [hold(go_on), done(1), revive]])
+    session = await launch(**BYPASS)
+    session.submit("go")
+    await session.until(model.holding.is_set)
+    session.submit("/tasks cancel 1")
+    await session.until(lambda: "[cancelled]" in session.notices)
+    go_on.set()
+    await session.finished()
+    assert not (repo / "a").exists()
+    assert await status_of(session, 1) == "cancelled"
+
+
+async def test_a_tasks_lane_lands_only_by_completing_it(launch, model, repo):
+    land = call("worktree_closeout", name="task-1", action="land")
+    by_speaker(model, lead=[[create("a"), spawn("wren")]], wren=[WRITE, land, done(1, "For the next")])
+    await (await launch(**BYPASS)).say("go")
+    assert "For the next" in git(repo, "log", "-1")
+    assert "task-1" not in git(repo, "worktree", "list")
+
+
+async def test_a_task_started_in_an_idle_teammates_name_reaches_it(launch, model, repo):
+    by_speaker(model, lead=[spawn("wren")])
+    session = await launch(**BYPASS)
+    await session.say("go")
+    given = [create("a"), call("task_update", task_id=1, status="in_progress", owner="wren")]
+    by_speaker(model, lead=[given], wren=[WRITE, done(1)])
+    await session.say("more")
+    assert (repo / "a").exists()
+
+
+async def test_a_team_that_can_take_nothing_says_so(launch, model):
+    by_speaker(model, lead=[[create("a", role="tests"), create("b", blockedBy=[1]), spawn("wren")]])
+    session = await launch(headless=True, **BYPASS)
+    await session.say("go")
+    assert heard_by(model, "lead").count("with the role tests") == 1
+    await session.quit()
+    assert session.heard(events.RunFailed)
+
+
+async def test_a_job_of_anothers_is_no_reason_to_wait(launch, model, tmp_path):
+    (folder := tmp_path.resolve() / "plain").mkdir()
+    by_speaker(model, lead=[[call("background_run", command="sleep 300"), create("a"), spawn("wren")]])
+    session = await launch(folder=folder, **BYPASS)
+    await session.say("go")
+    assert "stopped with it unfinished" in session.notices
+
+
+async def test_a_long_wait_for_a_job_is_told_and_stopping_the_job_ends_it(launch, model):
+    team_settings(team={"idleMinutes": 0.001})
+    server = call("background_run", command="sleep 300")
+    by_speaker(model, lead=[[create("a"), spawn("wren")]], wren=[server, "Waiting.", done(1)])
+    session = await launch(**BYPASS)
+    await session.say("go")
+    await session.until(lambda: "still waits for job 1" in session.notices)
+    await session.say("/jobs stop 1")
+    assert await status_of(session, 1) == "completed"
+    assert session.notices.count("still waits") == 1
+
+
+async def test_a_teammate_stays_online_to_hear_of_its_job(launch, model, tmp_path):
+    team_settings(team={"idleMinutes": 0.0001})
+    job = call("background_run", command=f"until test -e {tmp_path}/go; do sleep 0.02; done")
+    by_speaker(model, lead=[spawn("wren")], wren=[job])
+    session = await launch(**BYPASS)
+    await session.say("go")
+    # Once a later teammate has gone offline, wren's time is up too.
+    by_speaker(model, lead=[spawn("moth")])
+    await session.say("another")
+    await session.until(lambda: all(each.status.name != "moth" for each in session.engine.host.agents()))
+    (tmp_path / "go").touch()
+    await session.until(lambda: "<job-ended" in heard_by(model, "wren"))
+
+
+async def test_the_lead_cannot_bring_back_a_failing_teammate_for_ever(launch, model):
+    def respond(body):
+        if speaker(body) == "wren":
+            return Status(402, "billing_error")
+        is_down = len(body["messages"]) == 1 or "has failed" in str(body["messages"][-1])
+        return spawn("wren") if is_down and len(model.requests) < 60 else "Ok."
+
+    model.respond = respond
+    await (await launch(**BYPASS)).say("go")
+    assert len(model.requests) < 50
+
+
+async def test_a_response_that_cannot_be_stored_changes_nothing(launch, model, monkeypatch):
+    by_speaker(model, lead=[spawn("wren", plan_required=True)], wren=[PLAN])
+    session = await launch(**BYPASS)
+    await session.say("go")
+
+    def full(*arguments):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    approve = call("respond", request_id=1, approve=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(Records, "log_mail", full)
+        by_speaker(model, lead=[approve])
+        await session.say("approve")
+    by_speaker(model, lead=[approve])
+    await session.say("again")
+    assert [row.outcome for row in session.rows[-2:]] == ["failed", "ok"]
