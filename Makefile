@@ -3,7 +3,7 @@ DIR ?= .
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test lint snapshots
+.PHONY: run test lint snapshots screenshot
 
 run: $(INSTALLED)
 	@$(BIN)/tui-agent -C "$(DIR)"
@@ -19,6 +19,9 @@ lint: $(INSTALLED)
 
 snapshots: $(INSTALLED)
 	$(BIN)/pytest tests/ui --snapshot-update
+
+screenshot: $(INSTALLED)
+	$(BIN)/python scripts/screenshot.py docs/demo.svg
 
 $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON=")'

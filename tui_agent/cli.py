@@ -23,6 +23,7 @@ from tui_agent.workspace.project import find_project
 
 _MODES = {mode.casefold(): mode for mode in get_args(Mode)} | {"default": "manual"}
 _PIPE_HINT_SECONDS = 3
+_DEMO_FLAGS = {"demo", "print", "output_format", "permission_mode", "verbose"}
 _SUBCOMMANDS = {"sessions": 0, "undo": 0, "tasks": 0, "lanes": 0, "land": 1, "doctor": 0}
 """With the number of words that each takes. Any other words are a prompt."""
 
@@ -59,6 +60,8 @@ def _run(argv: Sequence[str]) -> int:
     args = parser.parse_intermixed_args(argv)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    if args.demo:
+        return _run_demo(parser, args)
     try:
         folder = Path(args.folder).expanduser().resolve(strict=True)
         os.scandir(folder).close()
@@ -90,10 +93,34 @@ def _run(argv: Sequence[str]) -> int:
     from tui_agent.ui.launch import run_app
 
     stopped = run_app(engine, load_settings(options, project.root, trusted=False).theme)
+    if stopped == "demo":
+        # In a new process, because this one has read the user's settings and logs to their folder.
+        os.execv(sys.executable, [*sys.orig_argv[: len(sys.orig_argv) - len(argv)], "--demo"])
     if stopped.conversation:
         place = f" -C {shlex.quote(str(folder))}" if args.folder != "." else ""
         print(f"Resume with: tui-agent{place} -r {stopped.conversation}")
     if stopped.error:
+        raise UserError(stopped.error)
+    return 0
+
+
+def _run_demo(parser: _Parser, args: argparse.Namespace) -> int:
+    plain = vars(parser.parse_intermixed_args([]))
+    if {name for name, value in vars(args).items() if value != plain[name]} - _DEMO_FLAGS:
+        parser.error("--demo takes no prompt, and no flags but -p, --output-format and --permission-mode")
+    _check_front_end(parser, args)
+
+    from tui_agent.demo.stage import staged_demo
+    from tui_agent.engine.faults import start_logging
+    from tui_agent.headless import run_headless
+    from tui_agent.ui.launch import run_app
+
+    with staged_demo(headless=args.print, mode=args.permission_mode) as engine:
+        start_logging()
+        if args.print:
+            return run_headless(engine, args.output_format or "text")
+        stopped = run_app(engine, None)
+    if stopped != "demo" and stopped.error:
         raise UserError(stopped.error)
     return 0
 
@@ -130,6 +157,7 @@ def _parser() -> _Parser:
     add("--sandbox", action="store_true", help="confine commands to their lane, and run them without asking")
     add("-w", "--worktree", metavar="NAME", help="work in this lane, making it if need be")
     add("--check", metavar="CMD", help="what must pass before a lane lands")
+    add("--demo", action="store_true", help="watch a scripted team in a throwaway repository; needs no key")
     add("--json", action="store_true", help="with sessions, tasks or lanes: print a JSON list")
     # Scripts written for Claude Code pass it with stream-json.
     add("--verbose", action="store_true", help=argparse.SUPPRESS)
@@ -152,17 +180,21 @@ def _mode(text: str) -> str:
     return str(_MODES[text.casefold()])
 
 
+def _check_front_end(parser: _Parser, args: argparse.Namespace) -> None:
+    if args.output_format and not args.print:
+        parser.error("--output-format needs -p")
+    if not args.print and not (os.isatty(0) and os.isatty(1)):
+        parser.error('the screen needs a terminal; in a script or a pipe, use: tui-agent -p "PROMPT"')
+
+
 def _options(parser: _Parser, args: argparse.Namespace, folder: Path) -> Options:
     from tui_agent.permissions.rules import check_rule, split_rules
 
     if args.json:
         parser.error("--json goes with sessions, tasks or lanes; with -p, use --output-format json")
-    if args.output_format and not args.print:
-        parser.error("--output-format needs -p")
     if args.print and args.resume == "":
         parser.error("with -p, --resume needs an id; `tui-agent sessions` lists them")
-    if not args.print and not (os.isatty(0) and os.isatty(1)):
-        parser.error('the screen needs a terminal; in a script or a pipe, use: tui-agent -p "PROMPT"')
+    _check_front_end(parser, args)
     allowed, disallowed, tools = (
         tuple(rule for text in texts or () for rule in split_rules(text))
         for texts in (args.allowedTools, args.disallowedTools, args.tools)

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from tui_agent.protocol.status import Mode
+
+DEMO_MODEL = "scripted-demo"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,3 +35,5 @@ class Options:
     sandbox: bool = False
     worktree: str | None = None
     check: str | None = None
+    demo: Any = None
+    """With `--demo`, the `Provider` that answers as `DEMO_MODEL`. That type is in a layer above this one."""

@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 
 from tui_agent.config.connection import ANTHROPIC, OPENAI, Connection
-from tui_agent.config.profiles import ModelProfile
+from tui_agent.config.options import DEMO_MODEL
+from tui_agent.config.profiles import ModelProfile, Prices
 from tui_agent.engine.setup import Setup
 from tui_agent.models.catalog import KNOWN_MODELS, OPENAI_MODELS, describe, reasons_only_on_responses
 from tui_agent.models.model import Model
@@ -23,6 +24,9 @@ class ModelResolver:
 
     def resolve(self, name: str) -> Model:
         setup = self._setup
+        if setup.options.demo and name == DEMO_MODEL:
+            free = replace(describe(name), prices=Prices(0, 0, 0))
+            return Model(name, free, Connection(api_key="unused"), setup.options.demo)
         profile = next((each for each in setup.settings.profiles if each.name == name), None)
         if profile is None:
             profile = ModelProfile(name, name, window=setup.settings.context_window)

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import ParamSpec, TypeVar
+from typing import Literal, ParamSpec, TypeVar
 
 from tui_agent.protocol.events import Stopped
 from tui_agent.protocol.handle import EngineHandle
@@ -17,12 +17,15 @@ from tui_agent.protocol.handle import EngineHandle
 # A key is echoed at the next frame. Frames are drawn only when something has changed, so a high rate costs little.
 _TEXTUAL_SETTINGS = {"ESCDELAY": "15", "TEXTUAL_FPS": "240", "TEXTUAL_ANIMATIONS": "none"}
 
+DEMO_CHOSEN = 3
+"""The app's return code when the user asks for the demo."""
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def run_app(engine: EngineHandle, theme: str | None) -> Stopped:
-    """Show the screen until the user leaves or the engine stops. Call it on the main thread."""
+def run_app(engine: EngineHandle, theme: str | None) -> Stopped | Literal["demo"]:
+    """Show the screen until the user leaves or chooses the demo, or the engine stops. Call it on the main thread."""
     # Start-up makes almost no garbage. The app turns the collector back on once it has painted.
     gc.disable()
     with _default_environment(_TEXTUAL_SETTINGS):
@@ -41,6 +44,8 @@ def run_app(engine: EngineHandle, theme: str | None) -> Stopped:
     finally:
         signal.signal(signal.SIGINT, interrupt)
         loop.close()
+    if app.return_code == DEMO_CHOSEN:
+        return "demo"
     if app.return_code:
         return Stopped(app.bridge.outcome.conversation, "The screen failed with the error above.")
     return app.bridge.outcome

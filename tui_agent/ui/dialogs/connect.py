@@ -13,6 +13,7 @@ from tui_agent.protocol.events import ConnectNeeded
 from tui_agent.protocol.ops import Connect, Op
 from tui_agent.ui.dialogs.frame import Dialog, Frame, key_hints
 from tui_agent.ui.dialogs.presets import PresetRow, preset_for
+from tui_agent.ui.launch import DEMO_CHOSEN
 from tui_agent.ui.text import printable
 
 # Errors are worded for the chat, where a command leads to the fields that are already open here.
@@ -43,6 +44,7 @@ class ConnectScreen(Dialog):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down", "app.focus_next", show=False),
         Binding("up", "app.focus_previous", show=False),
+        Binding("ctrl+t", "demo", show=False),
     ]
 
     def __init__(self, needed: ConnectNeeded, send: Callable[[Op], None], *, is_first: bool) -> None:
@@ -64,17 +66,23 @@ class ConnectScreen(Dialog):
             field.border_title = title
             field.cursor_blink = False
         opening, leaving = ("To begin, choose", "later, with /login") if self._is_first else ("Choose", "cancel")
+        offer = Content.assemble("No key yet? ", ("Ctrl+T", "bold $text-accent"), " shows a two-minute demo.")
         frame = Frame(
             "Welcome to tui-agent" if self._is_first else "Connect to a model",
             Static(f"{opening} a server with ↑, and give its key, its URL or both.", id="welcome"),
             self._presets,
             *fields.values(),
             Static("The key is saved in a file that only you can read.", classes="muted"),
+            *[Static(offer)] * self._is_first,
             self._status,
         )
         self._explain(fields["API key"], fields["Server URL"])
         frame.border_subtitle = key_hints(("enter", "test and save"), ("tab", "next"), ("esc", leaving))
         yield frame
+
+    def action_demo(self) -> None:
+        if self._is_first:
+            self.app.exit(return_code=DEMO_CHOSEN)
 
     def on_preset_row_changed(self) -> None:
         key, url, model = self.query(Input)

@@ -1,0 +1,45 @@
+"""Run the demo on the real screen, and save the README's picture: python scripts/screenshot.py docs/demo.svg"""
+
+import asyncio
+import html
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from tui_agent.demo.stage import staged_demo
+from tui_agent.protocol.handle import EngineHandle
+from tui_agent.ui.app import AgentApp
+
+SIZE = (140, 38)
+PATIENCE_SECONDS = 120
+DIALOGS = ("esc deny", "Start this team?")
+MOMENT = ("conflicts with task-1", "conflicts with task-2", "check failed", "comes back here.", "running")
+
+
+async def picture(engine: EngineHandle) -> str:
+    app = AgentApp(engine, "dark")
+
+    def shows(svg: str, texts: Sequence[str]) -> bool:
+        words = html.unescape(re.sub(r"<[^>]*>", "", svg)).replace("\xa0", " ")
+        return all(text in words for text in texts)
+
+    async with app.run_test(size=SIZE) as pilot, asyncio.timeout(PATIENCE_SECONDS):
+        while not shows(svg := app.export_screenshot(title="tui-agent --demo"), MOMENT):
+            await asyncio.sleep(0.5)
+            if any(shows(svg, [dialog]) for dialog in DIALOGS):
+                await asyncio.sleep(1)  # a dialog takes no key at first
+                await pilot.press("enter")
+    return svg
+
+
+def self_contained(svg: str) -> str:
+    """Without the web font and the credit, which name other hosts."""
+    svg = re.sub(r"@font-face\s*{.*?}|<!--.*?-->", "", svg, flags=re.S)
+    svg = svg.replace("Fira Code, monospace", "Menlo, Consolas, DejaVu Sans Mono, monospace")
+    return "".join(f"{line.strip()}\n" for line in svg.splitlines() if line.strip())
+
+
+if __name__ == "__main__":
+    with staged_demo() as demo:
+        Path(sys.argv[1]).write_text(self_contained(asyncio.run(picture(demo))), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""`--demo`: a scripted model drives the real engine in a throwaway repository."""
