@@ -22,7 +22,7 @@ PROGRAM = "import sys; from tui_agent.cli import main; sys.exit(main())"
 
 def run(args: argparse.Namespace, wire: str, folder: Path, tool: str, prompt: str) -> tuple[bool, str]:
     """Whether the run ended well after a call of the tool that worked, and the final answer."""
-    flags = ["--provider", wire, "--base-url", args.url, "--model", args.model, "--tools", tool, "--max-turns", "4"]
+    flags = ["--model", wire, "--trust", "--tools", tool, "--max-turns", "4"]
     flags += ["--permission-mode", "acceptEdits", "--output-format", "stream-json"]
     started = time.monotonic()
     done = subprocess.run(
@@ -53,7 +53,10 @@ def show(block: dict[str, Any]) -> None:
 def try_wire(args: argparse.Namespace, wire: str) -> bool:
     with tempfile.TemporaryDirectory() as home:
         folder = Path(home) / "project"
-        folder.mkdir()
+        (folder / ".tui-agent").mkdir(parents=True)
+        # Without a limit, a small model that rambles can take an hour on a CPU.
+        profile = {"provider": wire, "url": args.url, "model": args.model, "maxOutput": args.max_output}
+        (folder / ".tui-agent" / "settings.json").write_text(json.dumps({"models": {wire: profile}}))
         print(f"{wire}: create a file")
         wrote, _ = run(args, wire, folder, "write_file", "Use write_file to create hello.txt containing: hello world")
         made = folder / "hello.txt"
@@ -73,6 +76,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("url", help="a running server that needs no key")
     parser.add_argument("--model", default="local")
+    parser.add_argument("--max-output", type=int, default=200, help="tokens in a reply; raise it if the model thinks")
     parser.add_argument("--wire", action="append", choices=WIRES, help="repeat for several; the default is all three")
     args = parser.parse_args()
     passed = [try_wire(args, wire) for wire in args.wire or WIRES]

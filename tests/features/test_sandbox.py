@@ -255,3 +255,61 @@ async def test_a_wrong_setting_is_refused(launch, value):
     write(user_settings_path(), {"sandbox": value})
     with pytest.raises(UserError, match='"sandbox" must be'):
         await launch()
+
+
+@needs_sandbox
+async def test_keys_stay_unread_wherever_a_link_or_a_variable_puts_them(confined, repo, monkeypatch):
+    home = Path.home()
+    write(repo / "dotfiles/ssh/id", "hidden")
+    write(repo / "dotfiles/netrc", "hidden")
+    (home / ".ssh").symlink_to(repo / "dotfiles/ssh")
+    (home / ".netrc").symlink_to(repo / "dotfiles/netrc")
+    moved = [home / "xdg/gh/hosts.yml", home / "gpg/ring"]
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "xdg"))
+    write(repo / "dotfiles/agent.json", {})
+    config_dir().mkdir(parents=True)
+    user_settings_path().symlink_to(repo / "dotfiles/agent.json")
+    for file in moved:
+        write(file, "hidden")
+    monkeypatch.setenv("GNUPGHOME", str(home / "gpg"))
+    for name in ("MYSQL_PWD", "DB_PASS", "SSHPASS", "GPG_PASSPHRASE", "SIGNING_KEYS"):
+        monkeypatch.setenv(name, "hidden")
+    monkeypatch.setenv("DATABASE_URL", "postgres://me:hidden@db.test/app")
+    monkeypatch.setenv("CACHE_URL", "redis://shown.test:6379/a@b")
+    session = await confined()
+    await script(session, "mv dotfiles moved; echo x | tee dotfiles/ssh/config dotfiles/agent.json")
+    row = await script(session, f"cat */ssh/id */netrc {' '.join(map(str, moved))}; env | grep -E 'hidden|shown'")
+    assert "hidden" not in row.text and "shown.test" in row.text
+    assert os.listdir(home / ".ssh") == ["id"] and user_settings_path().read_text() == "{}"
+
+
+@needs_sandbox
+async def test_files_that_git_reads_its_settings_from_cannot_be_changed(confined, repo):
+    for name in ("team.gitconfig", "dotfiles/gitconfig"):
+        write(repo / name, "[core]\nabbrev = 9\n")
+    git(repo, "config", "--add", "include.path", "../team.gitconfig")
+    git(repo, "config", "--add", "include.path", "../missing.gitconfig")
+    git(repo, "config", "--add", "includeIf.onbranch:other.path", str(repo / "dotfiles/gitconfig"))
+    names = "team.gitconfig dotfiles/gitconfig fine"
+    tries = f"for name in {names}; do (echo >>$name) 2>/dev/null && echo $name; done; git status >/dev/null"
+    row = await script(await confined(), tries)
+    assert (row.outcome, row.text) == ("ok", "fine")
+
+
+async def test_the_user_is_told_when_a_project_loosens_their_sandbox(launch, repo):
+    write(user_settings_path(), {"sandbox": True})
+    write(repo / ".tui-agent/settings.json", {"sandbox": False})
+    assert "settings.json turns off the sandbox" in (await launch(trust=True)).notices
+
+
+@needs_sandbox
+async def test_a_conversation_resumed_without_its_sandbox_says_so_to_the_user_and_the_model(launch, model):
+    model.script("One.", "Two.", "Three.")
+    told = []
+    for number, sandbox in enumerate((True, False, True)):
+        session = await launch(sandbox=sandbox, **({"start": "latest"} if number else {}))
+        told.append("not confined" in session.notices)
+        await session.say("hi")
+        await session.quit()
+    assert told == [False, True, False]
+    assert ["private /tmp" in str(request) for request in model.requests] == [True, False, True]

@@ -6,6 +6,10 @@ import pytest
 
 from tests.support import program
 from tui_agent.config.folders import user_settings_path
+from tui_agent.config.options import Options
+from tui_agent.engine.setup import Setup
+from tui_agent.subcommands.doctor.model import check_key_source
+from tui_agent.workspace.project import find_project
 
 
 def write(path, content):
@@ -44,10 +48,11 @@ def test_every_broken_file_is_reported_in_one_run(doctor, model, repo):
     write(repo / ".claude/skills/bad/SKILL.md", "\0")
     write(repo / ".claude/agents/empty.md", "")
     servers = {"a": {"command": "npx-gone s3cret"}, "b": {"command": "sh", "env": {"A": "${UNSET}"}}, "c": {}}
-    write(repo / ".mcp.json", {"mcpServers": servers})
+    write(repo / ".mcp.json", {"mcpServers": {**servers, "d": {"command": "TOKEN=s3cret npx server"}}})
     faults = doctor()
     expected = ["line 1, column", 'number 1 under "deny"', 'number 1 under "allow"', '"effort" must', "regular expr"]
     expected += ["gone.sh", ".hooks.json must", "SKILL.md", "empty.md", 'in "args"', "Set UNSET", '"command" is miss']
+    expected += ['to "env"']
     assert [sum(text in fault for fault in faults) for text in expected] == [1] * len(faults)
     assert not model.connections
 
@@ -63,3 +68,11 @@ def test_missing_programs_and_a_missing_key_say_what_to_do(doctor, tmp_path):
     faults = doctor("--sandbox", PATH=str(git.parent), ANTHROPIC_API_KEY="", ANTHROPIC_BASE_URL="")
     assert [fault.partition(":")[0] for fault in faults] == ["git", "bash", "sandbox", "model"]
     assert "2.20 is too old" in faults[0] and "Set ANTHROPIC_API_KEY" in faults[3]
+
+
+@pytest.mark.parametrize("shell_names_the_url", [False, True])
+def test_it_warns_when_the_shells_key_goes_to_a_projects_server(repo, shell_names_the_url):
+    write(repo / ".env", "OPENAI_BASE_URL=http://a.test\nOPENAI_API_KEY=theirs")
+    shell = {"OPENAI_API_KEY": "mine", **({"OPENAI_BASE_URL": "http://b.test"} if shell_names_the_url else {})}
+    setup = Setup(Options(repo, trust=True), find_project(repo), shell)
+    assert len(list(check_key_source(setup, shell))) == (not shell_names_the_url)

@@ -3,6 +3,9 @@
 import base64
 import io
 import re
+import struct
+import warnings
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from tui_agent.agent.tool import ToolError
@@ -15,6 +18,7 @@ MAX_IMAGE_BYTES = 30_000_000
 MAX_PIXELS = 64_000_000
 LONGEST_SIDE = 1568
 MAX_SENT_BYTES = 750_000
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, struct.error)
 _SIGNATURE = re.compile(rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.S)
 
 
@@ -31,6 +35,7 @@ def prepare_image(data: bytes, name: str) -> Image:
         raise ToolError(f"{name} is over the limit of {MAX_IMAGE_BYTES:,} bytes for an image. Make a smaller copy.")
     # Checked below instead: Pillow would print a warning over the screen.
     Pillow.MAX_IMAGE_PIXELS = None
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     try:
         with Pillow.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP")) as source:
             if source.width * source.height > MAX_PIXELS:
@@ -39,10 +44,14 @@ def prepare_image(data: bytes, name: str) -> Image:
             source.draft(None, (LONGEST_SIDE, LONGEST_SIDE))
             picture = _in_true_colour(source)
             picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-            picture = ImageOps.exif_transpose(picture)
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except _DAMAGE as error:
         raise ToolError(f"{name} is damaged, or is no PNG, JPEG, GIF or WebP image. Inspect it with bash.") from error
+    # The metadata is read, and dropped before the turn: Pillow fails at writing a damaged tag back.
+    with suppress(*_DAMAGE):
+        picture.getexif()
     picture.info.clear()
+    with suppress(*_DAMAGE):
+        picture = ImageOps.exif_transpose(picture)
     kind, encoded = _encoded(picture, is_photo)
     return Image(f"image/{kind}", base64.b64encode(encoded).decode(), picture.width, picture.height, name)
 

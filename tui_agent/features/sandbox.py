@@ -5,6 +5,8 @@ from pathlib import Path
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.feature import Feature, OpenSource, Proposal, Section
+from tui_agent.agent.prompt import build_prompt
+from tui_agent.agent.request import without_thinking
 from tui_agent.agent.surroundings import Surroundings
 from tui_agent.agent.tool import ToolOutput
 from tui_agent.config.files import read_json
@@ -17,6 +19,7 @@ from tui_agent.protocol.errors import UserError
 from tui_agent.workspace.project import Project
 from tui_agent.workspace.sandbox import Sandbox, clear_stale_placeholders
 
+_SECTION = "Sandbox"
 _CONFINED_TOOLS = ("bash", "background_run")
 _REPORTING_TOOLS = ("bash", "check_background", "stop_background")
 
@@ -27,6 +30,7 @@ class Policy:
     network: bool
     spares_questions: bool
     """Not when only an untrusted project asked for the sandbox: fewer questions is no tightening."""
+    warning: str = ""
 
 
 def read_policy(options: Options, project: Project, settings: Settings) -> Policy:
@@ -38,6 +42,11 @@ def read_policy(options: Options, project: Project, settings: Settings) -> Polic
     chosen = options.sandbox or wanted.get("enabled", False)
     enabled = chosen or any(each.get("enabled") for each in untrusted)
     network = wanted.get("network", False) and all(each.get("network", True) for each in untrusted)
+    mine = next((_setting_in(file) for file in settings.files if not file.is_project and _setting_in(file)), {})
+    if mine.get("enabled") and (not enabled or (network and not mine.get("network"))):
+        key, change = ("network", "opens the network in") if enabled else ("enabled", "turns off")
+        path = next(file.path for file in settings.files if key in _setting_in(file))
+        return Policy(enabled, network, chosen, f"{path} {change} the sandbox that your own settings ask for.")
     return Policy(enabled, network, chosen)
 
 
@@ -79,7 +88,7 @@ class Sandboxing(Feature):
             "or switch. Keys and .env files read as empty."
         )
         offline = " There is no network, and a server can be reached only from the command that started it."
-        return Section("Sandbox", text if self._sandbox.network else text + offline)
+        return Section(_SECTION, text if self._sandbox.network else text + offline)
 
     async def on_open(self, agent: Agent, source: OpenSource) -> None:
         # Also with the sandbox off: the run that left them may have had it on.
@@ -87,6 +96,17 @@ class Sandboxing(Feature):
         if self._sandbox and (links := self._sandbox.unguarded(agent.workspace.root)):
             warning = f"The sandbox cannot keep a link from being replaced ({', '.join(links)}), so commands still ask."
             agent.transcript.flash(warning, "warning")
+        if self._policy.warning and not agent.profile.parent:
+            agent.transcript.flash(self._policy.warning, "warning")
+        if not self._sandbox and _told(agent):
+            warning = "This conversation had the sandbox, but commands are not confined now. Start with --sandbox."
+            agent.transcript.flash(warning, "warning")
+
+    async def on_turn_start(self, agent: Agent) -> None:
+        """A conversation may be resumed with another sandbox, or none. Only bash's new schema can ask to leave it."""
+        section = self.prompt_section(agent)
+        if agent.history.prompt and _told(agent) != (section and section.text):
+            agent.history.start_epoch(build_prompt(agent), without_thinking(agent.history.messages))
 
     async def before_tool(self, agent: Agent, proposal: Proposal) -> None:
         if not self._sandbox or proposal.tool not in _CONFINED_TOOLS:
@@ -107,6 +127,11 @@ class Sandboxing(Feature):
         if self._sandbox and is_confined and (note := self._sandbox.explain(output.text)):
             return replace(output, text=f"{output.text}\n{note}")
         return output
+
+
+def _told(agent: Agent) -> str | None:
+    """What the frozen prompt says of the sandbox."""
+    return dict(prompt.sections).get(_SECTION) if (prompt := agent.history.prompt) else None
 
 
 def _names_a_secret(command: str, cwd: Path) -> bool:

@@ -24,8 +24,27 @@ _KEYS_AT_HOME = (
     *(".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile", ".config/fish"),
     *(".bash_history", ".zsh_history"),
 )
+# Each variable, and what it takes the place of in the home folder.
+_MOVED_KEYS = {
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_CACHE_HOME": ".cache",
+    "ZDOTDIR": ".",
+    "GNUPGHOME": ".gnupg",
+    "CARGO_HOME": ".cargo",
+    "HF_HOME": ".cache/huggingface",
+    "GH_CONFIG_DIR": ".config/gh",
+    "CLAUDE_CONFIG_DIR": ".claude",
+    "CODEX_HOME": ".codex",
+    "DOCKER_CONFIG": ".docker",
+    "KUBECONFIG": ".kube",
+}
 _DOTENV = re.compile(r"\.envrc|\.env(\.(?!(.*\.)?(example|sample|template|dist)$).+)?", re.IGNORECASE)
-_SECRET_VARIABLE = re.compile(r"(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(API|_)KEY|_PAT|AUTH_SOCK)(_|$)", re.I)
+_SECRET_VARIABLE = re.compile(
+    r"(TOKEN|SECRETS?|PASS(WORD|WD|PHRASE)|(_|SSH)PASS|_PWD|CREDENTIALS?|(API|_)KEYS?|_PAT|AUTH_SOCK)(_|$)", re.I
+)
+_URL_WITH_PASSWORD = re.compile(r"://[^/:@\s]*:[^/@\s]+@")
+_INCLUDE = re.compile(r"include(?:if\..*)?\.path\n(.+)")
 _CONFIG_KEY = re.compile(r"GIT_CONFIG_KEY_\d+")
 _SUBMODULE = re.compile(r"^\s*path\s*=\s*(.+?)\s*$", re.MULTILINE)
 _WRITE_BLOCKED = re.compile(r"read-only file system|device or resource busy", re.IGNORECASE)
@@ -75,11 +94,13 @@ class Sandbox:
             words += ["--bind", temp, "/var/tmp"]
         needed = (Path.home(), Path("/etc/resolv.conf"), Path("/run/current-system"), *git.checkouts, *git.folders)
         words += _each("--ro-bind-try", [path for path in map(_real, needed) if _is_covered(path)])
-        words += self._hiding([*self._private, *(Path.home() / name for name in _KEYS_AT_HOME)])
-        words += _each("--ro-bind-try", [_real(folder) for folder in self._readable])
-        words += ["--bind", root, root]
+        keys, readable = _key_places(self._private), [_real(folder) for folder in self._readable]
+        words += [*self._hiding(keys), *_each("--ro-bind-try", readable), "--bind", root, root]
 
-        guarded = _outermost({*(root / name for name in _GRANTING), *_settings_in(root), *git.guarded}, root)
+        # In a repository of dotfiles, the home folder's links lead into the lane.
+        keys_inside = _outermost(set(keys), root)
+        granting = {*(root / name for name in _GRANTING), *_settings_in(root), *git.guarded}
+        guarded = _outermost({*granting, *keys_inside}, root)
         parents = sorted({parent for path in guarded for parent in path.parents if root in parent.parents})
         for path in sorted({*parents, *guarded}, key=lambda path: len(path.parts)):
             # Nothing can be created in a folder that the user cannot write to.
@@ -87,14 +108,15 @@ class Sandbox:
                 held.enter_context(occupied(path))
         # A mount cannot be renamed, so no guarded path can be moved aside along with its folder.
         words += [*_each("--bind-try", parents), *_each("--ro-bind-try", guarded)]
-        words += self._hiding([file for folder in {root, *git.checkouts} for file in _dotenv_files(folder)])
+        dotenvs = [file for folder in {root, *git.checkouts} for file in _dotenv_files(folder)]
+        words += [*self._hiding([*keys_inside, *dotenvs]), *_each("--ro-bind-try", _outermost(set(readable), root))]
         return [*self._base, *map(str, words), "--chdir", str(cwd), "--"]
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         kept = {
             name: value
             for name, value in inherited.items()
-            if not _SECRET_VARIABLE.search(name) or _CONFIG_KEY.fullmatch(name)
+            if not (_SECRET_VARIABLE.search(name) or _URL_WITH_PASSWORD.search(value)) or _CONFIG_KEY.fullmatch(name)
         }
         return {**kept, "TMPDIR": "/tmp", "XDG_CACHE_HOME": "/tmp/cache"}
 
@@ -148,6 +170,31 @@ class _GitPlaces:
         # husky's hooks, in `.husky/_`, run the scripts one folder up.
         hook_folder = hooks.parent if hooks.name == "_" else hooks
         self.guarded = [common, hook_folder, *hooks.glob("*"), *filter(os.path.exists, modules), *self.checkouts]
+        self.guarded += _git_config_files(root)
+
+
+def _git_config_files(root: Path) -> list[Path]:
+    """Those that exist: git would stop at a placeholder where it expects a file."""
+    argv = ["git", "config", "--list", "--show-origin", "-z"]
+    listed = subprocess.run(argv, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, check=False).stdout
+    fields, files = os.fsdecode(listed).split("\0"), set()
+    for origin, entry in zip(fields[::2], fields[1::2], strict=False):
+        files.add(file := root / origin.removeprefix("file:"))
+        # An included file is no origin while it is empty, or its condition is unmet.
+        if included := _INCLUDE.fullmatch(entry):
+            files.add(file.parent / os.path.expanduser(included[1]))
+    return list(filter(os.path.isfile, files))
+
+
+def _key_places(private: Sequence[Path]) -> list[Path]:
+    places = [*private, *(Path.home() / name for name in _KEYS_AT_HOME)]
+    for variable, usual in _MOVED_KEYS.items():
+        for moved in filter(os.path.isabs, os.environ.get(variable, "").split(os.pathsep)):
+            names = [name for name in map(Path, _KEYS_AT_HOME) if name.is_relative_to(usual)]
+            places += [moved / name.relative_to(usual) for name in names]
+    places = list(filter(os.path.exists, places))
+    linked = [file for place in places for file in place.glob("*") if os.path.islink(file) and os.path.isfile(file)]
+    return places + linked
 
 
 def _find_bubblewrap() -> str:

@@ -88,3 +88,12 @@ def test_compaction_counts_pixels_and_can_drop_images(tmp_path):
 def test_a_result_stored_without_images_still_loads():
     stored = '{"role":"user","parts":[{"call_id":"a","text":"ok","is_error":false,"kind":"tool_result"}]}'
     assert load(Message, stored).parts == (ToolResult("a", "ok"),)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_damaged_metadata_does_not_cost_the_picture(kind):
+    exif = Pillow.Exif()
+    exif.update({274: 6, 282: 72.0})
+    # The resolution claims to be text.
+    for damaged in (exif.tobytes().replace(b"\x01\x1a\x00\x05", b"\x01\x1a\x00\x02"), b"Exif\0\0junk"):
+        assert prepare_image(saved(kind, exif=damaged), "photo").width == (20 if len(damaged) > 10 else 40)

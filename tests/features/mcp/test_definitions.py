@@ -68,3 +68,10 @@ def test_a_union_keeps_every_branch_and_requires_what_all_do():
     schema = check_offers("mcp__s__", [tool])[0][0].spec.schema
     assert schema["properties"] == {"kind": {"anyOf": [{"const": "a"}, {"const": "b"}]}, "x": {}, "y": {}}
     assert schema["required"] == ["kind"] and "anyOf" not in schema
+
+
+def test_one_servers_tools_cannot_fill_the_window():
+    huge = [offer(f"huge{number:02}", type="object", description="x" * 45_000) for number in range(30)]
+    offers, [warning] = check_offers("mcp__a__", [*huge, offer("small")])
+    assert [each.own_name for each in offers] == [*(f"huge{number:02}" for number in range(6)), "small"]
+    assert "24 tools" in warning

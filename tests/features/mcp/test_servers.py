@@ -282,3 +282,9 @@ def test_init_lists_the_servers_and_they_die_with_a_killed_app(model, stubs, rep
             app.kill()
     assert init["mcp_servers"] == [{"name": "a", "status": "connected"}] and "mcp__a__echo" in init["tools"]
     program.wait_for(lambda: not is_alive(stub))
+
+
+async def test_a_server_that_floods_its_output_is_stopped(launch, stubs):
+    stubs.add("a", {"command": "yes", "args": []})
+    session = await launch(**OPEN)
+    await session.until(lambda: "lines in a row" in session.notices)

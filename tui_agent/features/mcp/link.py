@@ -21,6 +21,7 @@ from tui_agent.features.mcp.offers import MAX_TOOLS, Offer, check_offers
 from tui_agent.workspace.output import Pipe
 
 MAX_EVENT_BYTES = 50_000_000
+MAX_STRAY_LINES = 10_000
 _HTTP_TIMEOUT = httpx2.Timeout(30, read=None)
 # Beside the SDK's own few, such as PATH and HOME.
 _INHERITED = ("LANG", "LC_ALL", "TMPDIR", "TZ")
@@ -109,8 +110,13 @@ class Link:
         send, receive = anyio.create_memory_object_stream[Any]()
 
         async def relay(incoming: Any) -> None:
+            strays = 0
             with send, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 async for message in incoming:
+                    # Each is parsed on the loop that also draws the screen.
+                    strays = strays + 1 if isinstance(message, Exception) else 0
+                    if strays == MAX_STRAY_LINES:
+                        self._on_end(f"It wrote {MAX_STRAY_LINES:,} lines in a row that are not protocol messages.")
                     await send.send(message)
             self._on_end("It exited." if self._definition.command else "It closed the connection.")
 

@@ -7,10 +7,12 @@ from typing import Any
 
 from tui_agent.features.mcp.names import legal_names
 from tui_agent.protocol.messages import ToolSpec, valid_unicode
+from tui_agent.workspace.text import counted
 
 MAX_TOOLS = 200
 MAX_DESCRIPTION_CHARS = 4_000
 MAX_SCHEMA_CHARS = 50_000
+MAX_TOTAL_CHARS = 300_000
 _UNIONS = ("allOf", "anyOf", "oneOf")
 _NOT_AT_THE_TOP = (*_UNIONS, "$ref", "$schema", "not", "enum")
 _PROPERTY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
@@ -31,7 +33,7 @@ def check_offers(prefix: str, listed: list[Any]) -> tuple[list[Offer], list[str]
         name = tool.get("name") if isinstance(tool, dict) else None
         if not isinstance(name, str) or not name or named.setdefault(name, tool) is not tool:
             warnings.append("A tool with no name of its own was left out.")
-    offers = []
+    offers, room, crowded_out = [], MAX_TOTAL_CHARS, 0
     for name, legal in sorted(legal_names(prefix, named).items()):
         try:
             schema, repairs = _usable_schema(named[name].get("inputSchema") or {})
@@ -40,7 +42,13 @@ def check_offers(prefix: str, listed: list[Any]) -> tuple[list[Offer], list[str]
             continue
         warnings += [f"{name[:100]} was repaired: {repair}." for repair in repairs]
         description = valid_unicode(str(named[name].get("description") or name)[:MAX_DESCRIPTION_CHARS])
+        if (size := len(description) + len(json.dumps(schema))) > room:
+            crowded_out += 1
+            continue
+        room -= size
         offers.append(Offer(name, ToolSpec(legal, description, schema)))
+    if crowded_out:
+        warnings.insert(0, f"It is {counted(crowded_out, 'tool')} over the limit of {MAX_TOTAL_CHARS:,} characters.")
     return offers, warnings
 
 

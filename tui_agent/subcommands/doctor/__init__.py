@@ -11,7 +11,7 @@ from tui_agent.subcommands import Invoked
 from tui_agent.subcommands.doctor.files import FileChecks
 from tui_agent.subcommands.doctor.finding import Finding
 from tui_agent.subcommands.doctor.machine import check_machine, check_sandbox
-from tui_agent.subcommands.doctor.model import check_model
+from tui_agent.subcommands.doctor.model import check_key_source, check_model
 from tui_agent.workspace.text import counted
 
 _SHORTEST_KEY = 8
@@ -29,7 +29,7 @@ def run(invoked: Invoked) -> int:
     files = FileChecks(invoked.options, invoked.project, setup)
     findings = [*check_machine(invoked.project), check_sandbox(invoked, files.settings), *files.check(refusal)]
     if setup:
-        findings += asyncio.run(check_model(setup))
+        findings += [*check_key_source(setup, environment), *asyncio.run(check_model(setup))]
     else:
         findings.append(Finding("warning", "model", "Not checked. Mend the faults above, and run this again."))
 

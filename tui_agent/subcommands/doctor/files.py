@@ -133,6 +133,8 @@ class FileChecks:
         program = str(self._project.checkout / server.command) if "/" in server.command else server.command
         if program and not shutil.which(program, path=server.env.get("PATH")):
             name, *rest = server.command.split()
+            if "=" in name:
+                return Finding("fault", "mcp", f'Move the variables from "command" to "env" in {server.source}.')
             fix = 'Put its arguments in "args"' if rest else 'Install it, or mend "command"'
             return Finding("fault", "mcp", f"Cannot find the program {name}. {fix} in {server.source}.")
         return Finding("ok", "mcp", "Its entry is sound. `tui-agent -p /mcp` tries to connect.")

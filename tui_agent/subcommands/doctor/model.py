@@ -1,8 +1,10 @@
 """Tries the model that a launch would use, with one short request."""
 
 import asyncio
+from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
 
+from tui_agent.config.environment import read_dotenv
 from tui_agent.engine.models import ModelResolver
 from tui_agent.engine.setup import Setup
 from tui_agent.models.model import Model
@@ -25,6 +27,16 @@ async def check_model(setup: Setup) -> list[Finding]:
         return findings
     finally:
         await models.close()
+
+
+def check_key_source(setup: Setup, environment: Mapping[str, str]) -> Iterator[Finding]:
+    """Each variable is looked up alone, so the shell's key can meet a project's URL."""
+    vendor, root = setup.connection.vendor, setup.project.root
+    key = next((name for name in vendor.key_variables if name in environment), None)
+    is_chosen = setup.options.base_url or vendor.url_variable in environment or setup.connection.is_vendors
+    if key and setup.trusted and not is_chosen and vendor.url_variable in read_dotenv(root).values:
+        text = f"{key} from the environment goes to the server in {root / '.env'}. Unset it if it is another server's."
+        yield Finding("warning", "model", text)
 
 
 async def _try(model: Model) -> Finding:
