@@ -1,4 +1,4 @@
-"""Times Alt+N to the painted frame of another lane: `python benchmarks/lane_switch.py`. Exits with 1 past the target.
+"""Times Alt+N to the painted frame of another lane: `python -m benchmarks.lane_switch`. Exits with 1 on a miss.
 
 The screen and the engine's thread are real. The engine only answers with `Opened`, and no terminal is written to.
 """

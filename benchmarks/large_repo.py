@@ -1,4 +1,4 @@
-"""Generates a large git repository for the other benchmarks: `python benchmarks/large_repo.py FOLDER [FILES]`."""
+"""Generates a large git repository for the other benchmarks: `python -m benchmarks.large_repo FOLDER [FILES]`."""
 
 import subprocess
 import sys
