@@ -51,7 +51,7 @@ def spec_of(tool: AnyTool) -> ToolSpec:
 
 
 class _LeanSchema(GenerateJsonSchema):
-    """Leaves out titles and null branches: every request pays for them, and they tell the model nothing."""
+    """Leaves out titles, docstrings and null branches: each request pays for them, and they tell the model nothing."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -63,5 +63,5 @@ class _LeanSchema(GenerateJsonSchema):
         return super().default_schema(schema) if schema.get("default") else self.generate_inner(schema["schema"])
 
     def model_schema(self, schema: Any) -> dict[str, Any]:
-        full = super().model_schema(schema)
-        return {key: value for key, value in full.items() if key not in ("title", "additionalProperties")}
+        left_out = ("title", "description", "additionalProperties")
+        return {key: value for key, value in super().model_schema(schema).items() if key not in left_out}
