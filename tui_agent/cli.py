@@ -34,6 +34,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main() -> NoReturn:
+    # The default of 700 brings on full collections, which slow the SDK's import by a quarter and stall typing.
+    gc.set_threshold(20_000)
     try:
         code = _run(sys.argv[1:])
     except UserError as error:

@@ -55,8 +55,6 @@ def _tune_interpreter() -> None:
     # A key passes through three threads, and each may have to wait this long for a busy one.
     sys.setswitchinterval(0.001)
     gc.freeze()
-    # At the default of 700, the short-lived objects of each frame bring on full collections, which stall typing.
-    gc.set_threshold(20_000)
     gc.enable()
 
 
