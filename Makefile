@@ -18,7 +18,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 snapshots: $(INSTALLED)
-	$(BIN)/pytest tests/ui --snapshot-update
+	$(BIN)/pytest $$(grep -rl --include="test_*.py" snap_compare tests) --snapshot-update
 
 screenshot: $(INSTALLED)
 	$(BIN)/python scripts/screenshot.py docs/demo.svg

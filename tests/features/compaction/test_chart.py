@@ -8,7 +8,7 @@ from tui_agent.protocol.events import Presented, Spent
 
 
 async def test_the_parts_add_up_to_what_the_server_counted(launch, model, repo):
-    (repo / "a.txt").write_text("line\n" * 4000)
+    (repo / "a.txt").write_text("a longer line\n" * 2000)
     model.script([think("Hm."), call("read_file", path="a.txt")], "Done.")
     session = await launch()
     await session.say("/context")

@@ -29,7 +29,14 @@ def test_the_first_of_a_name_wins_and_the_others_say_so(repo, write):
 
 def test_the_bundled_skills_need_no_trust(repo):
     library = discover(repo, repo, False)
-    assert list(library.skills) == ["code-review", "debugging", "git-workflow", "writing-a-skill", "writing-tests"]
+    assert list(library.skills) == [
+        "code-review",
+        "debugging",
+        "git-workflow",
+        "teamwork",
+        "writing-a-skill",
+        "writing-tests",
+    ]
     assert not library.skipped
 
 
@@ -72,7 +79,7 @@ def test_five_hundred_skills_fit_the_budget_and_each_can_be_found(repo, write):
     for window, budget in ((16_000, 1_280), (1_000_000, 8_000)):
         text = catalogue(skills, catalogue_budget(window))
         assert len(text) <= budget
-        left_out = 505 - text.count("\n- ")
+        left_out = len(skills) - text.count("\n- ")
         assert f"{left_out} more" in text if window == 16_000 else left_out == 0
     assert "- s499: " in search(skills, "topic499x")
     assert len(search(skills, "long")) < 5_000
