@@ -101,8 +101,9 @@ class Job:
             return call("glob", pattern="*")
         if results and "WRITTEN" in results[-1]:
             return done(task, f"part{task} is there")
-        listed = f"; echo {task} >> list; grep -x '[0-9]*' list | sort -un > new; mv new list" * (task in self.clashing)
-        return call("bash", command=f"echo {task} > part{task}{listed}; echo WRITTEN")
+        listing = [f"echo {task} | cat list - | grep -x '[0-9]*' | sort -un > new", "mv new list"]
+        steps = [f"echo {task} > part{task}", *(listing if task in self.clashing else ()), "echo WRITTEN"]
+        return call("bash", command=" && ".join(steps))
 
 
 def graph_job():
