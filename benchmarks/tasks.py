@@ -49,13 +49,19 @@ def measure(size: int) -> dict[str, float]:
         claims = [milliseconds(board.claim, 2 * n + 1, WORKER, "", "work") for n in range(SAMPLES)]
         ends = [milliseconds(board.update, 2 * n + 1, WORKER, "done", status="completed") for n in range(SAMPLES)]
         nexts = [milliseconds(board.claim_next, WORKER, "", "work") for _ in range(SAMPLES)]
+        menu = views.LiveMenu(board)
+        opening = milliseconds(menu.build)
+        while menu.is_behind:
+            menu.build()
+        board.create("One more step", WORKER, "plan")
         return {
             "claim": statistics.median(claims),
             "claim the next": statistics.median(nexts),
             "complete": statistics.median(ends),
             "build the panel": milliseconds(views.panel, board),
-            "build the menu": milliseconds(views.menu, board),
-            "scroll one row": asyncio.run(scrolling(views.menu(board))),
+            "open the menu": opening,
+            "update the menu": milliseconds(menu.build),
+            "scroll one row": asyncio.run(scrolling(menu.build())),
         }
 
 

@@ -6,7 +6,7 @@ from tests.support import program
 from tests.support.scripted_server import call
 from tui_agent.agent.agent import Profile
 from tui_agent.agent.tool import MAX_OUTPUT_CHARS
-from tui_agent.features.board import Tasks
+from tui_agent.features.board import Tasks, views
 from tui_agent.features.board.views import PANEL_ROWS
 from tui_agent.protocol import events, ops
 from tui_agent.store.task import Actor
@@ -158,3 +158,60 @@ async def test_an_agent_keeps_its_own_tasks_in_mind_and_hears_when_the_user_chan
     model.script("Stopping.")
     await session.say("next")
     assert "#2 [cancelled] mine" in model.last_text()
+
+
+async def test_an_agent_cannot_get_round_a_role_by_assigning_or_ending_the_task(launch, model):
+    session = await launch()
+    await session.say('/tasks add {"subject": "write", "role": "scribe"}')
+    host = session.engine.host
+    model.script(
+        [call("task_update", task_id=1, owner="wren"), call("task_update", task_id=1, status="completed")], "."
+    )
+    profile = Profile("wren", host.shown.model, "auto", role="coder")
+    host.start_agent(host.shown, "wren", profile, host.shown.workspace).inbox.post("go", wakes=True)
+    await session.until(lambda: session.heard(events.TurnEnded))
+    assert ["for the role 'scribe'" in result["content"] for result in model.results()] == [True, True]
+
+
+async def test_saving_a_form_keeps_what_changed_while_it_was_open(launch):
+    session = await launch()
+    board = feature(session).board
+    for subject in ("one", "two"):
+        await session.say(f"/tasks add {subject}")
+    await session.say("/tasks edit 2")
+    typed = {field.name: field.value for field in session.view.fields} | {"subject": "second"}
+    board.update(2, Actor("lead"), "", description="details", add_blocked_by=[1])
+    await session.say(f"{session.view.command} {json.dumps(typed)}")
+    task = board.get(2)
+    assert (task.subject, task.description, task.blocked_by) == ("second", "details", (1,))
+
+
+async def test_one_key_does_not_complete_a_task_whose_lane_has_not_landed(launch):
+    session = await launch()
+    await session.say("/tasks add one")
+    board = feature(session).board
+    board.bind_lane(1, "fix", Actor("user"), "")
+    await session.say("/tasks done 1")
+    assert board.get(1).is_open and "/land" in session.notices
+    await session.say("/tasks done 1 merged by hand")
+    assert board.get(1).status == "completed"
+
+
+async def test_a_long_menu_opens_with_its_first_rows_and_then_stays_true(launch, monkeypatch):
+    monkeypatch.setattr(views, "ROWS_AT_ONCE", 3)
+    session, user = await launch(), Actor("user", overrules=True)
+    board = feature(session).board
+    for id in range(1, 8):
+        board.create(f"step {id}", user, "", blocked_by=[id - 1] * (id > 1))
+    await session.say("/tasks")
+    assert len(session.view.items) == 3 and "7 pending" in session.view.hint
+
+    def details():
+        changes = session.heard(events.MenuChanged)
+        return {int(item.id): item.detail for item in changes[-1].menu.items} if changes else {}
+
+    await session.until(lambda: len(details()) == 7)
+    board.update(1, user, "", status="completed")
+    board.update(5, user, "", status="cancelled")
+    await session.until(lambda: len(details()) == 7 and details()[5] == "cancelled")
+    assert (details()[2], details()[7]) == ("pending", "pending · stuck behind #5 · blocked by #6")

@@ -68,6 +68,21 @@ class Board:
         chosen = f"SELECT id FROM tasks ORDER BY {_OPEN_FIRST} LIMIT ?"
         return self._select(f"WHERE id IN ({chosen}) ORDER BY {_OPEN_FIRST}", limit)
 
+    def ids_open_first(self) -> list[int]:
+        return [id for (id,) in self._store.execute(f"SELECT id FROM tasks ORDER BY {_OPEN_FIRST}")]
+
+    def some(self, ids: Iterable[int]) -> list[Task]:
+        return self._select("WHERE id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
+
+    def changed_since(self, revision: int) -> set[int]:
+        """With the tasks that those block."""
+        rows = self._store.execute(
+            """SELECT task FROM task_log WHERE id > ?1
+               UNION SELECT task FROM task_edges WHERE blocker IN (SELECT task FROM task_log WHERE id > ?1)""",
+            revision,
+        )
+        return {id for (id,) in rows}
+
     def held_by(self, who: Actor) -> list[Task]:
         """Its open claims and assignments."""
         owned = self._select("WHERE status IN ('pending', 'in_progress') AND owner = ? ORDER BY id", who.name)
@@ -105,6 +120,9 @@ class Board:
     def log(self, id: int) -> list[Change]:
         rows = self._store.execute("SELECT at, who, what, why FROM task_log WHERE task = ? ORDER BY id", id)
         return [Change(*row) for row in rows]
+
+    def times_completed(self, id: int) -> int:
+        return sum("completed" in change.what.split(", ") for change in self.log(id))
 
     def create(
         self,
@@ -164,8 +182,7 @@ class Board:
                 raise UserError(f"Task #{id} is {task.status}{f' (by {task.owner})' if task.owner else ''}.")
             if task.waits_for:
                 raise UserError(f"Task #{id} is blocked by {numbered(task.waits_for)}.")
-            if not task.owner and task.role not in ("", _folded(role)):
-                raise UserError(f"Task #{id} is for the role '{task.role}', which {owner.name} does not have.")
+            expect_role(task, owner, role)
             fields = {"status": "in_progress", "owner": owner.name, "claimed_in": owner.conversation}
             self._write(id, fields)
             self._record(id, owner, "claimed", why)
@@ -286,6 +303,12 @@ class Board:
         self._store.execute(
             "INSERT INTO task_log VALUES (NULL, ?, ?, ?, ?, ?)", id, time.time(), who.name, what, valid_unicode(why)
         )
+
+
+def expect_role(task: Task, who: Actor, role: str) -> None:
+    """Once a task has an owner, its role no longer matters."""
+    if not task.owner and task.role not in ("", _folded(role)):
+        raise UserError(f"Task #{task.id} is for the role '{task.role}', which {who.name} does not have.")
 
 
 def _moved(task: Task, asked: Status | None, owner: str | None, who: Actor) -> dict[str, str]:

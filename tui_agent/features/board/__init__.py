@@ -1,7 +1,6 @@
 """The project's tasks: the tools, the live panel and `/tasks`."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 
 from tui_agent.agent.agent import Agent
@@ -15,6 +14,7 @@ from tui_agent.features.board.wording import line
 from tui_agent.protocol.events import MenuChanged, PanelChanged, Presented
 from tui_agent.protocol.menus import CommandInfo
 from tui_agent.store.board import Board
+from tui_agent.store.task import Task
 
 BURST_SECONDS = 0.1
 CARRIED_TASKS = 20
@@ -26,8 +26,9 @@ class Tasks(Feature):
         self._surroundings = surroundings
         self.board = Board(surroundings.store)
         self._drawn: int | None = None
-        self._draw_seconds = 0.0
-        self._will_draw = self._menu_is_open = False
+        self._will_draw = False
+        self._menu: views.LiveMenu | None = None
+        self._in_forms: dict[int, Task] = {}
         self.board.watch(lambda _: self._refresh())
 
     def tools(self, agent: Agent) -> Sequence[AnyTool]:
@@ -44,7 +45,7 @@ class Tasks(Feature):
 
     def on_view_closed(self, view: str) -> None:
         if view == views.MENU:
-            self._menu_is_open = False
+            self._menu = None
 
     def carry_over(self, agent: Agent) -> str | None:
         if not (held := self.board.held_by(actor_of(agent))):
@@ -58,32 +59,33 @@ class Tasks(Feature):
         return "\n".join(["Your open tasks (task_get has each in full):", *lines, *more])
 
     async def _run(self, agent: Agent, arguments: str) -> None:
-        self._refresh()
         if not arguments.strip():
-            self._menu_is_open = True
-            agent.emit(Presented(views.menu(self.board)))
+            self._menu = self._menu or views.LiveMenu(self.board)
+            agent.emit(Presented(self._menu.build()))
+            self._refresh()
             return
+        self._refresh()
         owned = [(each, self.board.held_by(actor_of(each))) for each in self._surroundings.host.agents()]
-        if task := TasksCommand(self.board, agent).run(arguments):
+        if task := TasksCommand(self.board, agent, self._in_forms).run(arguments):
             for each, held in owned:
                 if task.belongs_to(actor_of(each)) or any(task.id == before.id for before in held):
                     each.inbox.remind(f"The user changed a task of yours: {line(task, {})}")
 
     def _refresh(self) -> None:
         """The revision also tells of what other apps changed."""
-        if not self._will_draw and self.board.revision() != self._drawn:
+        if not self._will_draw and (self.board.revision() != self._drawn or (self._menu and self._menu.is_behind)):
             self._will_draw = True
             self._surroundings.host.detach(self._draw_after_burst(), holds_run=False)
 
     async def _draw_after_burst(self) -> None:
-        # The menu of a huge board is slow to build, and must leave most of the time to the agents.
-        await asyncio.sleep(max(BURST_SECONDS, 4 * self._draw_seconds))
-        self._will_draw, started = False, time.monotonic()
+        await asyncio.sleep(BURST_SECONDS)
+        self._will_draw = False
         self._draw()
-        self._draw_seconds = time.monotonic() - started
+        self._refresh()
 
     def _draw(self) -> None:
-        self._drawn = self.board.revision()
-        self._surroundings.emit(PanelChanged(views.panel(self.board)))
-        if self._menu_is_open:
-            self._surroundings.emit(MenuChanged(views.menu(self.board)))
+        drawn, self._drawn = self._drawn, self.board.revision()
+        if drawn != self._drawn:
+            self._surroundings.emit(PanelChanged(views.panel(self.board)))
+        if self._menu:
+            self._surroundings.emit(MenuChanged(self._menu.build()))

@@ -21,8 +21,10 @@ _WHY = "/tasks"
 class TasksCommand:
     """One use of the command. A form comes back as the same command, followed by JSON."""
 
-    def __init__(self, board: Board, agent: Agent) -> None:
+    def __init__(self, board: Board, agent: Agent, in_forms: dict[int, Task]) -> None:
+        """`in_forms` outlasts the command: each task as its edit form last showed it."""
         self._board = board
+        self._in_forms = in_forms
         self._agent = agent
         self._user = Actor("user", agent.conversation, overrules=True)
 
@@ -42,6 +44,10 @@ class TasksCommand:
                 self._agent.emit(Presented(Page(f"Task #{task.id}", details(board, task))))
                 return None
             case "edit":
+                if not rest:
+                    self._in_forms[task.id] = task
+                elif rest.startswith("{"):
+                    task = self._in_forms.get(task.id, task)
                 form = Form(f"Edit task #{task.id}", _fields(task), command)
                 return self._fill(form, rest, lambda values: self._edit(task, values))
             case "assign":
@@ -49,6 +55,11 @@ class TasksCommand:
                 return self._fill(form, rest, lambda values: board.update(task.id, user, _WHY, owner=values["owner"]))
             case "release":
                 return self._confirmed(board.release(task.id, user, rest or _WHY))
+            case "done" if task.lane and not rest:
+                raise UserError(
+                    f"Task #{task.id} has the lane {task.lane}, and /land {task.lane} completes it."
+                    f" To complete it without that work, say why: {command} WHY."
+                )
             case _:
                 return self._confirmed(
                     board.update(task.id, user, rest or _WHY, status="completed" if verb == "done" else "cancelled")
@@ -86,17 +97,21 @@ class TasksCommand:
         )
 
     def _edit(self, task: Task, values: dict[str, str]) -> Task:
+        """Writes only what differs from `task`, so that what others changed since then stays."""
         blockers = _blockers(values)
-        return self._board.update(
+        changed = {field.name: values[field.name] for field in _fields(task) if values[field.name] != field.value}
+        edited = self._board.update(
             task.id,
             self._user,
             _WHY,
-            subject=values["subject"],
-            description=values["description"],
-            role=values["role"],
+            subject=changed.get("subject"),
+            description=changed.get("description"),
+            role=changed.get("role"),
             add_blocked_by=sorted(blockers - set(task.blocked_by)),
             remove_blocked_by=sorted(set(task.blocked_by) - blockers),
         )
+        self._in_forms.pop(task.id, None)
+        return edited
 
     def _confirmed(self, task: Task) -> Task:
         self._agent.emit(Toast(line(task, self._board.stuck())))

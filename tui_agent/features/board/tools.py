@@ -9,7 +9,7 @@ from tui_agent.agent.agent import Agent
 from tui_agent.agent.tool import MAX_OUTPUT_CHARS, Args, Arguments, Running, Tool, ToolError, ToolOutput
 from tui_agent.features.board.wording import details, line, spoken, tally, task_id
 from tui_agent.protocol.errors import UserError
-from tui_agent.store.board import Board
+from tui_agent.store.board import Board, expect_role
 from tui_agent.store.task import Actor, Status, Task, numbered
 from tui_agent.workspace.text import counted
 
@@ -96,9 +96,10 @@ class TaskUpdate(BoardTool[TaskChanges]):
         board, who, why = self._board, actor_of(agent), args.note or self.name
         with agent.services.store.transaction():
             before = board.get(args.task_id)
-            # Starting a task is claiming it, so this is no way round its role.
-            if args.status == "in_progress" != before.status and not who.overrules:
-                board.claim(before.id, who, agent.profile.role, why)
+            if not who.overrules and (args.owner or args.status not in (None, before.status)):
+                expect_role(before, who, agent.profile.role)
+                if args.status == "in_progress" != before.status:
+                    board.claim(before.id, who, agent.profile.role, why)
             task = board.update(
                 before.id,
                 who,

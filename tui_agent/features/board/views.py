@@ -10,6 +10,7 @@ from tui_agent.store.task import Task
 
 MENU = "tasks"
 PANEL_ROWS = 8
+ROWS_AT_ONCE = 1_000
 _ADD = (RowAction("n", "new", "/tasks add"),)
 
 
@@ -34,20 +35,41 @@ def panel(board: Board) -> SidePanel:
     return SidePanel("Tasks", "right", 10, tuple(rows), "Add one with /tasks.", ", ".join(summary), actions=_ADD)
 
 
-def menu(board: Board) -> Menu:
-    stuck = board.stuck()
-    items = tuple(
-        MenuItem(
-            f"#{task.id} {task.subject}",
-            " · ".join([spoken(task.status), *facts(task, stuck)]),
-            f"/tasks show {task.id}",
-            actions=_actions(task),
-            id=str(task.id),
-        )
-        for task in board.open_first()
+class LiveMenu:
+    """Keeps its rows, and makes only so many at a time, so that a huge board never holds up the agents."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._revision = board.revision()
+        self._rows: dict[int, MenuItem] = {}
+        self._stuck: dict[int, int] = {}
+        self._outdated: set[int] = set()
+        self.is_behind = True
+        """Some rows are yet to be made, by the next `build`."""
+
+    def build(self) -> Menu:
+        board, revision = self._board, self._board.revision()
+        order, stuck = board.ids_open_first(), board.stuck()
+        self._outdated |= board.changed_since(self._revision) | {id for id, _ in stuck.items() ^ self._stuck.items()}
+        self._revision, self._stuck = revision, stuck
+        wanted = [id for id in order if id in self._outdated or id not in self._rows]
+        for task in board.some(wanted[:ROWS_AT_ONCE]):
+            self._rows[task.id] = _item(task, stuck)
+            self._outdated.discard(task.id)
+        self.is_behind = len(wanted) > ROWS_AT_ONCE
+        items = tuple(self._rows[id] for id in order if id in self._rows)
+        hint = tally(board.counts()) or "No tasks yet. Add one, or ask the agent to plan the work as tasks."
+        return Menu("Tasks", items, hint + (f"; {len(stuck):,} stuck" if stuck else ""), MENU, _ADD)
+
+
+def _item(task: Task, stuck: Mapping[int, int]) -> MenuItem:
+    return MenuItem(
+        f"#{task.id} {task.subject}",
+        " · ".join([spoken(task.status), *facts(task, stuck)]),
+        f"/tasks show {task.id}",
+        actions=_actions(task),
+        id=str(task.id),
     )
-    hint = tally(board.counts()) or "No tasks yet. Add one, or ask the agent to plan the work as tasks."
-    return Menu("Tasks", items, hint + (f"; {len(stuck):,} stuck" if stuck else ""), MENU, _ADD)
 
 
 def _state(task: Task, stuck: Mapping[int, int]) -> tuple[str, Tone]:
