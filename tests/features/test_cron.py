@@ -201,3 +201,14 @@ def test_the_number_of_schedules_is_limited(tmp_path, clock):
             for _ in range(MAX_SCHEDULES + 1):
                 timetable.add(conversation, "0 8 * * *", "x", recurring=True, durable=True)
         assert len(timetable.all()) == MAX_SCHEDULES
+
+
+async def test_a_single_run_whose_time_passed_before_the_answer_runs_late_and_not_next_year(launch, model, clock):
+    session = await launch()
+    model.script(call("cron_create", cron="0 8 1 3 *", prompt="tea", recurring=False), "Set.", "Tea!")
+    session.submit("remind me in a minute")
+    await session.asked()
+    clock.set("2027-03-01 08:05")
+    await session.answer("yes")
+    await session.finished()
+    assert firings(model) == 1 and "late: it was due Mon 2027-03-01 08:00" in session.notices

@@ -70,23 +70,26 @@ class Timetable:
             return found[0]
         raise UserError(f"There is no schedule '{id[:40]}'.")
 
-    def check(self, cron: str, prompt: str) -> list[float]:
-        """The next three times of a schedule that could be added."""
+    def check(self, cron: str, prompt: str) -> float:
+        """The next time of a schedule that could be added."""
         if not prompt.strip() or len(prompt) > MAX_PROMPT_CHARS:
             raise UserError(f"A schedule needs a prompt, of at most {MAX_PROMPT_CHARS:,} characters.")
-        if not (times := list(islice(instants(cron, self._clock.zone(), self._clock.now()), 3))):
+        if (upcoming := next(instants(cron, self._clock.zone(), self._clock.now()), None)) is None:
             raise UserError(f"'{cron}' is never due: no date has that day-of-month, month and day-of-week.")
         if len(self.all()) >= MAX_SCHEDULES:
             raise UserError(f"There are already {MAX_SCHEDULES} schedules, which is the limit. Delete one first.")
-        return times
+        return upcoming
 
-    def add(self, conversation: str, cron: str, prompt: str, *, recurring: bool, durable: bool) -> Schedule:
+    def add(
+        self, conversation: str, cron: str, prompt: str, *, recurring: bool, durable: bool, due: float | None = None
+    ) -> Schedule:
+        """`due` is its first time, if that is not the next from now."""
         with self._store.transaction():
-            due = self.check(cron, prompt)[0]
+            upcoming = self.check(cron, prompt)
             added = self._store.execute(
                 "INSERT INTO schedules (conversation, cron, zone, prompt, recurring, run, due) VALUES (?,?,?,?,?,?,?)",
                 *(conversation, " ".join(cron.split()), self._clock.zone(), valid_unicode(prompt.strip())),
-                *(recurring, None if durable else self._run, due),
+                *(recurring, None if durable else self._run, due or upcoming),
             )
             return self.find(str(added.lastrowid))
 

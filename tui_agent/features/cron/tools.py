@@ -38,6 +38,8 @@ class CronCreate(CronTool[NewSchedule]):
         " It fires only while the app runs; durable keeps it across restarts."
     )
     arguments = NewSchedule
+    _asked: tuple[NewSchedule, float] | None = None
+    """What the user was last asked about, and its next time then."""
 
     def subject(self, args: NewSchedule, agent: Agent) -> str:
         return f"{args.cron} ({terms(recurring=args.recurring, durable=args.durable)}): {args.prompt}"
@@ -47,13 +49,15 @@ class CronCreate(CronTool[NewSchedule]):
 
     async def preview(self, args: NewSchedule, agent: Agent) -> str:
         with _telling_the_model():
-            self._timetable.check(args.cron, args.prompt)
+            self._asked = args, self._timetable.check(args.cron, args.prompt)
         return ""
 
     async def run(self, args: NewSchedule, call: Running) -> ToolOutput:
+        # If its one time passed while the question waited, the next would be a year away.
+        due = self._asked[1] if self._asked and self._asked[0] is args and not args.recurring else None
         with _telling_the_model():
             added = self._timetable.add(
-                call.agent.conversation, args.cron, args.prompt, recurring=args.recurring, durable=args.durable
+                call.agent.conversation, args.cron, args.prompt, recurring=args.recurring, durable=args.durable, due=due
             )
         self._on_change()
         later = islice(instants(added.cron, added.zone, added.due), 2 if args.recurring else 0)
