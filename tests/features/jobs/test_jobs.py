@@ -263,3 +263,23 @@ async def test_a_restart_passes_the_gate_and_keeps_the_folder(launch, model, rep
 async def test_a_wrong_command_says_what_to_type(session, typed, said):
     await session.say(typed)
     assert said in session.notices
+
+
+async def test_restarting_twice_leaves_one_copy(session):
+    await use(session, "background_run", command="sleep 300")
+    for _ in range(2):
+        await session.say("/jobs restart 1")
+    assert states(session) == {1: "stopped", 2: "stopped", 3: "running"}
+
+
+async def test_an_end_that_cannot_be_stored_is_shown_and_stored_later(session, model, repo):
+    model.script("Seen.")
+    await use(session, "background_run", command=WAIT_FOR_GO)
+    store = session.engine.host.shown.services.store
+    store.execute("CREATE TEMP TRIGGER full BEFORE UPDATE ON jobs BEGIN SELECT RAISE(FAIL, 'disk is full'); END")
+    (repo / "go").touch()
+    await session.until(lambda: "disk is full" in session.notices)
+    assert states(session) == {1: "completed"} and session.heard(events.LeavingCosts)[-1].text == ""
+    store.execute("DROP TRIGGER full")
+    await session.say("/jobs")
+    assert session.view.items[0].detail.startswith("completed") and notices(model) == 1

@@ -51,7 +51,7 @@ class Jobs(Feature):
 
     def running_in(self, folder: Path, owner: str | None = None) -> list[str]:
         """Names the jobs, of any app, that were started in the folder or below it; with `owner`, only its own."""
-        self._supervisor.settle_orphans()
+        self._supervisor.settle()
         return [
             f"job {record.id} ({record.title})"
             for record in self._supervisor.records.running()
@@ -59,10 +59,11 @@ class Jobs(Feature):
         ]
 
     async def on_open(self, agent: Agent, source: OpenSource) -> None:
-        self._supervisor.settle_orphans()
+        self._supervisor.settle()
         self._monitor.refresh()
 
     async def before_round(self, agent: Agent) -> None:
+        self._supervisor.save_ends()
         for job in self._owned(agent):
             if not job.owner_knows:
                 job.owner_knows = True
@@ -92,7 +93,7 @@ class Jobs(Feature):
         return [job for job in self._supervisor.live.values() if job.record.owner == agent.id]
 
     async def _command(self, agent: Agent, arguments: str) -> None:
-        self._supervisor.settle_orphans()
+        self._supervisor.settle()
         match arguments.casefold().split():
             case []:
                 self._monitor.show_list()

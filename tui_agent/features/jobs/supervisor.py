@@ -31,6 +31,8 @@ class Job:
         self.is_leftover = is_leftover
         self.log = JobLog(record.log, self._pass_on)
         self.viewer: LiveOutput | None = None
+        self.replaces: frozenset[int] = frozenset()
+        """The earlier runs that it is a restart of."""
         self.owner_knows = True
         self.stopped_by: str | None = None
         """An agent's id, or empty for the user."""
@@ -56,6 +58,8 @@ class Supervisor:
         self._spawner = surroundings.spawner
         self.records = Records(surroundings.store)
         self.live: dict[int, Job] = {}
+        self._unsaved: dict[Job, bool] = {}
+        """Ends that the store has yet to take, and whether each wakes its owner."""
         self.on_output: Callable[[], None] = lambda: None
         self.on_change: Callable[[Job], None] = lambda job: None
 
@@ -74,7 +78,9 @@ class Supervisor:
             return job.log.size
         return length_of(record.log) if record.size is None else record.size
 
-    def settle_orphans(self) -> None:
+    def settle(self) -> None:
+        """Records the ends that could not be stored when they came, and those of the jobs of dead apps."""
+        self.save_ends()
         for record in self.records.orphans():
             with self._store.transaction():
                 if self.records.end(record):
@@ -120,13 +126,21 @@ class Supervisor:
         record = job.record = replace(job.record, state=state, detail=detail, ended=time.time(), size=job.log.size)
         del self.live[record.id]
         job.over.set_result(None)
-        with self._store.transaction():
-            owner_stopped_it = job.stopped_by == record.owner or (job.stopped_by and not job.owner_knows)
-            if self.records.end(record) and not owner_stopped_it:
-                self._tell_owner(record, wakes)
-        if not self.live:
-            self.records.rest()
-        self.on_change(job)
+        self._unsaved[job] = wakes
+        try:
+            self.save_ends()
+        finally:
+            self.on_change(job)
+
+    def save_ends(self) -> None:
+        for job, wakes in list(self._unsaved.items()):
+            owner_stopped_it = job.stopped_by == job.record.owner or (job.stopped_by and not job.owner_knows)
+            with self._store.transaction():
+                if self.records.end(job.record) and not owner_stopped_it:
+                    self._tell_owner(job.record, wakes)
+            del self._unsaved[job]
+            if not (self.live or self._unsaved):
+                self.records.rest()
 
     def _tell_owner(self, record: Record, wakes: bool) -> None:
         """An owner whose conversation is closed finds it in the store."""

@@ -60,10 +60,14 @@ class BackgroundRun(Tool[RunArguments]):
 
     async def run(self, args: RunArguments, call: Running) -> ToolOutput:
         agent, command, workspace = call.agent, args.command, call.agent.workspace
+        replaces: set[int] = set()
         if call.id in self.restarts:
             judged, old = self.restarts[call.id]
-            if running := self._supervisor.live.get(old.id):
-                await running.stop(by=None)
+            replaces.add(old.id)
+            for running in list(self._supervisor.live.values()):
+                if old.id in (running.record.id, *running.replaces):
+                    replaces |= {running.record.id, *running.replaces}
+                    await running.stop(by=None)
             if command == judged:
                 command, workspace = old.launch.command, replace(workspace, cwd=Path(old.launch.folder))
         if len(self._supervisor.live) >= MAX_RUNNING:
@@ -77,6 +81,7 @@ class BackgroundRun(Tool[RunArguments]):
         except Exception:
             child.stop()
             raise
+        job.replaces = frozenset(replaces)
         advice = how_to_wait(agent, self._surroundings.options.headless, args.timeout)
         return ToolOutput(f"Started job {job.record.id}. {advice}", f"job {job.record.id}")
 
@@ -133,7 +138,7 @@ class CheckBackground(Tool[CheckArguments]):
         return True
 
     async def run(self, args: CheckArguments, call: Running) -> ToolOutput:
-        self._reader.supervisor.settle_orphans()
+        self._reader.supervisor.settle()
         if not args.job_id:
             return ToolOutput(self._reader.listing(call.agent))
         return self._reader.news(call.agent, self._reader.find(call.agent, args.job_id))
@@ -151,7 +156,7 @@ class StopBackground(Tool[StopArguments]):
         return f"job {args.job_id}"
 
     async def run(self, args: StopArguments, call: Running) -> ToolOutput:
-        self._reader.supervisor.settle_orphans()
+        self._reader.supervisor.settle()
         record = self._reader.find(call.agent, args.job_id)
         if job := self._reader.supervisor.live.get(record.id):
             await job.stop(call.agent)
