@@ -223,3 +223,45 @@ async def test_a_response_that_cannot_be_stored_changes_nothing(launch, model, m
     by_speaker(model, lead=[approve])
     await session.say("again")
     assert [row.outcome for row in session.rows[-2:]] == ["failed", "ok"]
+
+
+async def test_a_task_that_fails_unclaimed_is_in_the_report_and_fails_the_run(launch, model):
+    gives_up = call("task_update", task_id=2, status="failed", note="no way")
+    by_speaker(model, lead=[[create("a"), create("b"), gives_up, spawn("wren")]], wren=[done(1)])
+    session = await launch(**BYPASS)
+    await session.say("go")
+    await session.quit()
+    assert "✗ #2 b: failed. no way" in heard_by(model, "lead") and "#2" in session.heard(events.RunFailed)[0].text
+
+
+async def test_a_teammate_ends_no_task_behind_the_leads_back(launch, model):
+    ends = [call("task_update", task_id=2, status="failed"), call("task_update", task_id=1, status="cancelled")]
+    by_speaker(model, lead=[[create("a"), create("b", blockedBy=[1]), spawn("wren")]], wren=ends)
+    session = await launch(**BYPASS)
+    await session.say("go")
+    assert [await status_of(session, task) for task in (1, 2)] == ["failed", "pending"]
+    assert "Stuck behind it: #2" in heard_by(model, "lead")
+
+
+async def test_the_report_does_not_hide_a_lane_that_never_landed(launch, model):
+    by_speaker(model, lead=[[create("a"), spawn("wren")]], wren=[WRITE, [hold(release := threading.Event()), "Ok."]])
+    session = await launch(**BYPASS)
+    session.submit("go")
+    await session.until(model.holding.is_set)
+    session.submit("/tasks done 1 not needed")
+    await session.until(lambda: "[completed]" in session.notices)
+    release.set()
+    await session.finished()
+    assert "#1 a: not landed; its lane task-1 is kept" in heard_by(model, "lead")
+
+
+async def test_a_reopened_task_is_not_taken_for_done_after_a_crash_because_it_landed_before(launch, model):
+    by_speaker(model, lead=[[create("a"), spawn("wren")]], wren=[WRITE, done(1), "Ok.", [hold(threading.Event())]])
+    first = await launch(**BYPASS)
+    await first.say("go")
+    first.submit("/tasks release 1")
+    await first.until(model.holding.is_set)
+    await first.quit()
+    second = await launch(start="latest")
+    await second.answer("no")
+    assert await status_of(second, 1) == "in_progress"

@@ -1,6 +1,7 @@
 """A task is completed by landing its lane, and in no other way."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -62,10 +63,12 @@ class Completer:
         crew = self._crew
         if (lanes := await crew.parts.keeper.lanes()) is None:
             return
-        landed, present = {each.task_id for each in crew.parts.keeper.landings()}, {lane.name for lane in lanes.all()}
+        landed = Counter(each.task_id for each in crew.parts.keeper.landings())
+        present = {lane.name for lane in lanes.all()}
         for task in map(crew.board.get, crew.records.assignments):
             has_lane = task.lane in present
-            is_done = task.id in landed and task.status == "in_progress"
+            # One that was reopened has a landing already.
+            is_done = task.status == "in_progress" and landed[task.id] > crew.board.times_completed(task.id)
             if (is_done or (task.status == "completed" and has_lane)) and not (
                 has_lane and (await lanes.diff(task.lane)).files
             ):

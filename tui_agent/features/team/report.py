@@ -25,12 +25,12 @@ def roster_line(crew: Crew, mate: Teammate) -> str:
 
 
 def undone(crew: Crew) -> list[Task]:
-    """The tasks that the team took and did not finish, and those of its conversation that it could not take."""
+    """The tasks that the team took and did not finish, and those of its conversation that are pending or failed."""
     return [
         task
         for task in crew.board.tasks()
         if (task.id in crew.records.assignments and task.status not in ("completed", "cancelled"))
-        or (task.status == "pending" and task.conversation == crew.lead.conversation)
+        or (task.status in ("pending", "failed") and task.conversation == crew.lead.conversation)
     ]
 
 
@@ -47,6 +47,7 @@ def progress_lines(crew: Crew) -> tuple[list[str], list[str]]:
     """A line for each task that is done, and for each that is not, from the engine's own records."""
     landings = {each.task_id: each for each in crew.parts.keeper.landings()} if crew.base else {}
     assignments, stuck, done, left = crew.records.assignments, crew.board.stuck(), [], []
+    unfinished = {task.id for task in undone(crew)}
     for task in crew.board.tasks():
         assignment, name = assignments.get(task.id), f"#{task.id} {task.subject}"
         if assignment and task.status == "completed":
@@ -56,9 +57,9 @@ def progress_lines(crew: Crew) -> tuple[list[str], list[str]]:
                 )
                 how = f"landed {landing.commit[:8]}, {check}"
             else:
-                how = "nothing to land"
+                how = f"not landed; its lane {task.lane} is kept" if task.lane else "nothing to land"
             done.append(f"✓ {name}: {how}, {dollars(assignment.cost)}")
-        elif task.status == "pending" or (assignment and task.status != "completed"):
+        elif task.status == "pending" or task.id in unfinished or (assignment and task.status != "completed"):
             why = _why_not(task, stuck, assignment.held if assignment else "")
             left.append(f"✗ {name}: {why}" + (f" (lane {task.lane})" if task.lane else ""))
     return done, left

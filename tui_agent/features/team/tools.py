@@ -13,7 +13,7 @@ from tui_agent.features.team.report import roster_line
 from tui_agent.features.team.team import Team
 from tui_agent.protocol.decisions import PlanAsk
 from tui_agent.protocol.errors import UserError
-from tui_agent.store.task import Actor
+from tui_agent.store.task import OPEN, Actor
 from tui_agent.workspace.text import counted
 
 MAX_MESSAGE_CHARS = 20_000
@@ -177,9 +177,13 @@ class LandingUpdate(InFront):
         if (mate := crew.behind(agent)) and args.status not in (None, task.status):
             if not task.is_open:
                 raise UserError(f"Task #{task.id} is {task.status}, and only the lead or the user can change that.")
+            if args.status not in OPEN and crew.task_of(mate) != task:
+                verb = "complete" if args.status == "completed" else "end"
+                raise UserError(f"Task #{task.id} is not yours to {verb}: you have not claimed it.")
+            if args.status == "cancelled":
+                # Whether the work is still wanted is for the lead to say, who hears only of failures.
+                args = args.model_copy(update={"status": "failed"})
             if args.status == "completed":
-                if agent.id != mate.id or crew.task_of(mate) != task:
-                    raise UserError(f"Task #{task.id} is not yours to complete: you have not claimed it.")
                 # Its lane may be missing from the list, and still have a branch with work on it.
                 await crew.take_place(agent, mate)
                 task = crew.board.get(task.id)
