@@ -201,6 +201,8 @@ class Lanes:
 
     async def _reconcile(self) -> list[Lane]:
         main, *linked = await in_thread(worktrees.list_worktrees, self.git)
+        # Git cannot switch to a branch that looks like an option, so no lane has one.
+        linked = [replace(tree, branch=None) if (tree.branch or "").startswith("-") else tree for tree in linked]
         live = {tree.path: tree for tree in linked if not tree.is_gone}
         known = self.all()
         strangers = {tree.branch: tree for tree in live.values() if tree.branch}

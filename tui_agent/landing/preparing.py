@@ -74,7 +74,7 @@ class Preparation:
         return Prepared(old, commit, tree, message, before)
 
     def _describe_head(self) -> tuple[str, str, list[str]]:
-        commit, tree, *parents = self._git.run("rev-list", "-1", "--format=%H %T %P", "HEAD", "--").split()[2:]
+        commit, tree, *parents = self._git.run("rev-list", "-1", "--format=%H %T %P", "HEAD").split()[2:]
         return commit, tree, parents
 
     async def commit_work(self, message: str) -> bool:
@@ -135,7 +135,7 @@ def _stage_work(git: Git, lane: Lane, withheld: Withheld) -> bool:
             Held(f"A repository inside the lane cannot land: {worktrees.some(nested)}. Ignore it, or delete its .git.")
         )
     snapshots.stage(git, work)
-    is_staged = git.attempt("diff-index", "--cached", "--quiet", "HEAD", "--").exit_code != 0
+    is_staged = git.attempt("diff-index", "--cached", "--quiet", "HEAD").exit_code != 0
     return is_staged or operation == "merge"
 
 

@@ -18,6 +18,8 @@ from tui_agent.protocol.errors import UserError
 _UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": "true", "GIT_OPTIONAL_LOCKS": "0"}
 # Git sets these for its hooks. Inherited, they would point every command at one worktree.
 _REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+# Without a closing `--`, these refuse a revision such as HEAD when a file has its name.
+_TAKE_REVISIONS_THEN_PATHS = ("diff-index", "diff-tree", "log", "reset", "rev-list")
 _MAX_ERROR_CHARS = 2_000
 
 
@@ -57,8 +59,7 @@ class Git:
         """The output as text. Raises `GitError` unless git exits with 0."""
         ran = self.attempt(*words, names=names, paths=paths, stdin=stdin)
         if ran.exit_code:
-            command = next((word for word in words if re.fullmatch("[a-z][a-z-]*", word)), "")
-            raise GitError(f"git {command} failed: {ran.reason}")
+            raise GitError(f"git {_command_in(words)} failed: {ran.reason}")
         return ran.text
 
     def listed(
@@ -88,7 +89,9 @@ class Git:
         unset = [word for name in _REDIRECTING if name in os.environ.keys() - self.env.keys() for word in ("-u", name)]
         # GitPython's own working folder expands $VARIABLES, and falls back to the app's when it is missing.
         git = [*(["env", *unset] if unset else []), "git", "-C", str(self.folder)]
-        return [*git, "--literal-pathspecs", *words, *names, "--", *paths] if paths else [*git, *words, *names]
+        if paths or _command_in(words) in _TAKE_REVISIONS_THEN_PATHS:
+            return [*git, "--literal-pathspecs", *words, *names, "--", *paths]
+        return [*git, *words, *names]
 
     def resolve(self, revision: str) -> str | None:
         """The id of the object, or None if there is none."""
@@ -105,6 +108,10 @@ class Git:
 def nul_separated(entries: Iterable[str]) -> bytes:
     """Input for a command with `-z --stdin`."""
     return b"".join(os.fsencode(entry) + b"\0" for entry in entries)
+
+
+def _command_in(words: Sequence[str]) -> str:
+    return next((word for word in words if re.fullmatch("[a-z][a-z-]*", word)), "")
 
 
 def _execute(argv: Sequence[str], **options: Any) -> Any:
