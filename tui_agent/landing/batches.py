@@ -7,7 +7,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from tui_agent.landing import forwarding, worktrees
-from tui_agent.landing.checking import Bench, with_note
+from tui_agent.landing.checking import Bench
+from tui_agent.landing.commands import with_note
 from tui_agent.landing.lanes import Lanes
 from tui_agent.landing.outcomes import CheckFailed, CommandRun, Held, Landed, Outcome, Progress, Report, Step, Stopped
 from tui_agent.landing.preparing import Preparation, Prepared

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from tui_agent.landing import leftovers, readiness, snapshots, worktrees
-from tui_agent.landing.commands import HOOK_SECONDS, OnOutput
+from tui_agent.landing.commands import HOOK_SECONDS, OnOutput, with_note
 from tui_agent.landing.lanes import Lanes
 from tui_agent.landing.outcomes import CommandRun, Held, Stopped
 from tui_agent.landing.records import Entry, Lane
@@ -145,8 +145,3 @@ class Bench:
                 git.run("reset", "--quiet")
         worktrees.switch(git, to=self._lane.branch)
         return ref
-
-
-def with_note(run: CommandRun, note: str) -> CommandRun:
-    """For a run that failed."""
-    return replace(run, fault=f"{run.fault} {note}".strip())

@@ -29,10 +29,15 @@ class Commands:
     ) -> CommandRun:
         """With the sandbox on, it can write only to `folder`."""
         run = await self.run(["bash", "-c", command], folder, env, timeout, on_output, confine_to=folder)
+        if run.exit_code and (sandbox := self._spawner.sandbox) and sandbox.explain(run.output):
+            run = with_note(run, "It ran in the sandbox, which may have blocked a write or the network.")
         return replace(run, command=command)
 
     async def commit(self, folder: Path, message: str, env: Mapping[str, str], on_output: OnOutput) -> CommandRun:
         """Commit what is staged, with the user's identity, hooks and signer."""
+        if self._spawner.sandbox:
+            # This is not confined, so it must not look for programs or modules where confined commands write.
+            env = {name: value for name, value in env.items() if name.startswith("TUI_AGENT_")}
         git = Git(folder)
         hooks = await in_thread(self._borrowed_hooks, git)
         argv = git.argv(*hooks, "commit", "--quiet", "--cleanup=whitespace", "--file=-")
@@ -80,6 +85,11 @@ class Commands:
         fault = f"It was stopped after {timeout:g} s." if finished.timed_out else ""
         seconds = time.monotonic() - started
         return CommandRun(shlex.join(argv), finished.exit_code, seconds, plain(finished.output), fault)
+
+
+def with_note(run: CommandRun, note: str) -> CommandRun:
+    """For a run that failed."""
+    return replace(run, fault=f"{run.fault} {note}".strip())
 
 
 def told(run: CommandRun) -> str:

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from tui_agent.landing import snapshots, worktrees
-from tui_agent.landing.checking import Bench, with_note
-from tui_agent.landing.commands import HOOK_SECONDS, told
+from tui_agent.landing.checking import Bench
+from tui_agent.landing.commands import HOOK_SECONDS, told, with_note
 from tui_agent.landing.lander import checked_message
 from tui_agent.landing.lanes import Lanes
 from tui_agent.landing.outcomes import (

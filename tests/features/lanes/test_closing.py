@@ -80,6 +80,16 @@ async def test_with_nobody_to_ask_the_model_can_neither_land_nor_drop_work(launc
     assert (folder(session) / "b.txt").exists() and not (repo / "b.txt").exists()
 
 
+async def test_the_model_cannot_rewrite_a_worktree_made_by_hand_before_the_user_agrees(launch, repo, tmp_path):
+    git(repo, "worktree", "add", "-b", "mine", mine := tmp_path / "mine")
+    commit(mine, {"b.txt": "b"})
+    head = commit(mine, {"c.txt": "c"})
+    write(mine, {"draft": "d"})
+    row = await use(await launch(headless=True), "worktree_closeout", name="mine", action="land")
+    assert (git(mine, "rev-parse", "HEAD"), git(mine, "status", "--porcelain")) == (head, "?? draft")
+    assert row.outcome == "denied"
+
+
 async def test_auto_land_spares_the_question_but_plan_mode_refuses(launch, repo):
     commit(repo, {".tui-agent/settings.json": json.dumps({"lanes": {"autoLand": True}})})
     session = await launch(headless=True, trust=True, worktree="fern", mode="plan")

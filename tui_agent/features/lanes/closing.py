@@ -1,5 +1,8 @@
 """The ends of a lane: landed, kept or removed."""
 
+import shlex
+from pathlib import Path
+
 from tui_agent.agent.agent import Agent
 from tui_agent.features.lanes import wording
 from tui_agent.features.lanes.keeper import ACTOR, Keeper
@@ -17,7 +20,7 @@ from tui_agent.protocol.errors import UserError
 from tui_agent.workspace.text import counted
 
 REMOVE = "Remove it"
-_NOBODY = "Landing needs approval, and nobody is here to give it. `tui-agent land {}` lands it."
+SQUASH = "Commit and squash it"
 
 
 class Closing:
@@ -25,6 +28,8 @@ class Closing:
         self._keeper = keeper
         self._lander = Lander(keeper.machinery)
         self.removal = Removal(keeper.machinery)
+        self._begun: set[Path] = set()
+        """The lanes whose landing has been tried in this run."""
 
     async def recover(self) -> None:
         for result in await self._lander.recover():
@@ -52,7 +57,7 @@ class Closing:
 
         settings = keeper.machinery.settings
         is_granted = settings.check is not None and any(grant(agent) for grant in keeper.grants)
-        is_spared = is_granted or settings.auto_land or agent.mode == "bypassPermissions"
+        is_spared = is_granted or self._lands_unasked(agent)
         keeper.landing[name] += 1
         keeper.setbacks.pop(name, None)
         keeper.on_change(None)
@@ -64,14 +69,37 @@ class Closing:
             keeper.landing[name] -= 1
             keeper.on_change(name)
         if isinstance(outcome, Declined) and is_alone:
-            outcome = Held(_NOBODY.format(name))
+            outcome = Held(
+                f"Landing needs approval, and nobody is here to give it. `{self.command_for(name)}` lands it."
+            )
         if not isinstance(outcome, Landed | NothingToLand | Declined):
             keeper.setbacks[name] = f"not landed: {wording.summary_of(outcome)}"
         return outcome, wording.outcome_of(name, outcome, refusal)
 
+    def _lands_unasked(self, agent: Agent) -> bool:
+        return self._keeper.machinery.settings.auto_land or agent.mode == "bypassPermissions"
+
+    def command_for(self, name: str) -> str:
+        """It repeats this run's flags, without which the lane would land unchecked or its check run unconfined."""
+        around, check = self._keeper.around, self._keeper.check
+        flags = {"--sandbox": around.options.sandbox, "--trust": around.options.trust}
+        checking = ("--check", check) if check else ()
+        return shlex.join(["tui-agent", "land", name, *checking, *(flag for flag, is_on in flags.items() if is_on)])
+
+    async def may_rewrite(self, agent: Agent, lane: Lane) -> bool:
+        """A landing commits and squashes before it asks, which the user's own branch must not suffer unasked."""
+        if not lane.adopted or lane.path in self._begun or self._lands_unasked(agent):
+            return True
+        detail = (
+            f"You made {lane.path} by hand. To land it, all that is there is committed and {lane.branch} is squashed "
+            f"to one commit on {lane.base}. You see the result before {lane.base} moves."
+        )
+        return await choose(agent, Choice(f"Prepare to land {lane.name}?", detail, ("Cancel", SQUASH))) == SQUASH
+
     async def land_and_retire(self, agent: Agent, lane: Lane, reason: str, on_output: OnOutput) -> tuple[Outcome, str]:
         keeper = self._keeper
         self.expect_no_other_worker(agent, lane)
+        self._begun.add(lane.path)
         await keeper.opening.offer_settings(agent, "check")
         outcome, words = await self.land(agent, lane.name, reason.strip() or self.message_for(lane), on_output)
         if not isinstance(outcome, Landed):

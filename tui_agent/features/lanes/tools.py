@@ -141,6 +141,11 @@ class WorktreeCloseout(_LaneTool[CloseoutArguments]):
             if words := await closing.remove(agent, lane, args.reason, by_user=False):
                 return ToolOutput(f"{words} {self._whereabouts(agent)}", "removed")
             raise UserRefused(f"Removing {lane.name} needs the user's approval, and has none. Land it or keep it.")
+        if not await closing.may_rewrite(agent, lane):
+            raise UserRefused(
+                f"The user made {lane.name} by hand, and landing it has no approval. "
+                f"They can run `{closing.command_for(lane.name)}`."
+            )
         outcome, words = await closing.land_and_retire(agent, lane, args.reason, call.show_output)
         if isinstance(outcome, Declined):
             raise UserRefused(words)

@@ -51,6 +51,8 @@ class Survey:
             large: list[str] = []
             for path, status in level.items():
                 self._check_stop()
+                if path and _is_placeholder(self._root / path, status):
+                    continue
                 folder = self._visit(path, status, path in ignored, below)
                 if names := [seen[0] for seen in folder.files if seen[2] > MAX_IGNORED_FILE_BYTES]:
                     large += (joined(path, name) for name in names)
@@ -132,6 +134,12 @@ class Survey:
     @cached_property
     def _tracked(self) -> str:
         return repository.tracked(self._root)
+
+
+def _is_placeholder(folder: Path, status: os.stat_result) -> bool:
+    """See `workspace/placeholders.py`. Removing one would lift the guard from a command that still runs."""
+    is_marked = status.st_mode & (stat.S_ISVTX | stat.S_IWOTH) == stat.S_ISVTX
+    return is_marked and not any(_descendants(str(folder)))
 
 
 def _descendants(folder: str) -> Iterator[os.DirEntry[str]]:
