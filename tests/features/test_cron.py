@@ -212,3 +212,14 @@ async def test_a_single_run_whose_time_passed_before_the_answer_runs_late_and_no
     await session.answer("yes")
     await session.finished()
     assert firings(model) == 1 and "late: it was due Mon 2027-03-01 08:00" in session.notices
+
+
+async def test_a_conversation_that_a_schedule_reopens_gains_no_permissions_from_this_run(
+    scheduled, launch, model, clock, repo
+):
+    await (await scheduled(durable=True)).quit()
+    clock.set("2027-03-01 08:40")
+    model.script(call("write_file", path="a", content="x"), "Written.")
+    second = await launch(mode="bypassPermissions")
+    await second.until(lambda: second.decisions or second.heard(events.TurnEnded))
+    assert second.decisions and not (repo / "a").exists()

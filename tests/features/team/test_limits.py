@@ -265,3 +265,11 @@ async def test_a_reopened_task_is_not_taken_for_done_after_a_crash_because_it_la
     second = await launch(start="latest")
     await second.answer("no")
     assert await status_of(second, 1) == "in_progress"
+
+
+async def test_a_mistyped_command_does_not_bring_back_what_was_unticked(launch, model):
+    by_speaker(model, lead=[spawn("wren")])
+    session = await launch()
+    session.submit("go")
+    await session.answer("yes", json.dumps({"commands": "Bash(make"}))
+    assert [(grant.name, grant.text) for grant in (await session.asked()).ask.grants] == [("commands", "Bash(make")]

@@ -14,9 +14,11 @@ from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.events import MenuChanged, PanelChanged, Presented, Toast
 from tui_agent.protocol.menus import CommandInfo, Menu
 from tui_agent.protocol.panels import SidePanel
+from tui_agent.store.state import State
 
 LONGEST_WAIT_SECONDS = 30
 """Timers stand still while the machine sleeps, so a long wait is made of short ones, each checked against wall time."""
+_WIDE_MODES = ("acceptEdits", "bypassPermissions")
 
 
 class Cron(Feature):
@@ -105,12 +107,16 @@ class Cron(Feature):
             self._host.detach(self._reopen(conversation), holds_run=False)
 
     async def _reopen(self, conversation: str) -> None:
+        own_mode = State(self._surroundings.store, conversation).get("mode", "auto")
         try:
             lead = await self._host.open_conversation(conversation)
         except UserError:
             return  # The app that has it fires it. Should that app quit first, the timer tries again.
         finally:
             self._reopening.discard(conversation)
+        # The flag was given for the conversation on screen, not for one that nobody is watching.
+        if self._surroundings.options.mode in _WIDE_MODES and own_mode != "bypassPermissions":
+            lead.set_mode(own_mode)
         lead.emit(Toast(f"A schedule is running in “{lead.status.title}”. /resume {conversation} shows it."))
         self._wake_if_waited_for(lead)
         self._review()

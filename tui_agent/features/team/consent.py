@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.tool import ToolDenied, UserRefused
@@ -48,10 +49,14 @@ async def ask_to_start(crew: Crew, roster: Sequence[str]) -> Grants:
     title = "Bring back the team?" if crew.teammates else "Start this team?"
     ask = GrantsAsk(title, _detail(crew, roster, uncommitted), tuple(grants))
     while (answer := await lead.services.user.ask(lead, ask)) and answer.choice != "no":
+        ticked = json.loads(answer.text)
         try:
-            return _granted(crew, json.loads(answer.text))
+            return _granted(crew, ticked)
         except UserError as error:
             lead.emit(Toast(str(error), "error"))
+        # A dialog starts with everything ticked, so what was unticked is left out.
+        kept = (each for each in ask.grants if each.name in ticked)
+        ask = replace(ask, grants=tuple(e if e.text is None else replace(e, text=ticked[e.name]) for e in kept))
     if answer is None:
         raise ToolDenied("Denied: a team needs approval, and nobody is here to give it. Do the work yourself.")
     raise UserRefused(f"The user did not want the team. {answer.text or 'Ask what they want instead.'}")
