@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from tests.landing.site import commit, git, script, write
+from tui_agent.landing.outcomes import Conflict, Landed
 from tui_agent.protocol.errors import UserError
 
 
@@ -34,6 +35,20 @@ async def test_every_kind_of_work_is_saved_and_restored_without_hooks_or_signing
     assert (path / ".env").stat().st_mode & 0o777 == 0o600
     assert git(path, "rev-parse", "HEAD") == detached
     assert git(path, "status", "--porcelain") == ' M a.txt\n D b.txt\n M detached\n?? "new file"'
+
+
+async def test_a_conflict_without_markers_is_still_one_after_restoring(site):
+    commit(site.root, {"picture": b"\0old"})
+    await site.lane(files={"picture": b"\0lane", "a.txt": "lane\n"})
+    commit(site.root, {"picture": b"\0base", "a.txt": None})
+    conflict = Conflict(("a.txt", "picture"))
+    assert await site.land() == conflict
+    saved = await site.removal.remove("fern")
+    site.git("gc", "--prune=now")
+    path = (await site.removal.restore(saved)).lane.path
+    assert await site.land() == conflict
+    write(path, {"picture": b"\0both", "a.txt": None})
+    assert isinstance(await site.land(), Landed)
 
 
 async def test_a_landed_lane_retires_with_nothing_unlanded(site):

@@ -174,6 +174,10 @@ def _save(lane: Lane, reason: str, withheld: Withheld) -> SavedLane:
     visited = git.attempt("rev-list", "--walk-reflogs", f"-{_REFLOG_DEPTH}", "HEAD").text.split()
     named = filter(None, (git.resolve(ref) for ref in (f"refs/heads/{lane.branch}", tip_ref(lane))))
     parents = [heads[0], *git.run("merge-base", "--independent", names=[*heads, *named, *visited]).split()]
+    # These two tell a conflict that has no markers from one that was resolved.
+    unmerged, as_merged = git.listed("ls-files", "-z", "--unmerged"), git.resolve("AUTO_MERGE")
+    if unmerged and as_merged:
+        parents.append(snapshots.private_commit(git, as_merged, heads, "What the merge left"))
     ignored, not_saved = _small_ignored_files(git)
     work, others = snapshots.new_work(git, withheld)
     regular = [path for path in (*ignored, *others) if stat.S_ISREG((lane.path / path).lstat().st_mode)]
@@ -196,7 +200,8 @@ def _save(lane: Lane, reason: str, withheld: Withheld) -> SavedLane:
         ref, lane.name, lane.base, lane.fork, heads[0], lane.task_id, reason, time.time(), unlanded, tuple(not_saved)
     )
     modes = {path: stat.S_IMODE((lane.path / path).stat().st_mode) for path in regular}
-    note = json.dumps({"lane": asdict(saved), "modes": modes, "withheld": dict.fromkeys(others), "merging": heads[1:]})
+    merge = {"merging": heads[1:], "unmerged": unmerged, "as_merged": as_merged}
+    note = json.dumps({"lane": asdict(saved), "modes": modes, "withheld": dict.fromkeys(others), **merge})
     git.run("update-ref", ref, snapshots.private_commit(git, tree, parents, f"Lane {lane.name}, as removed\n\n{note}"))
     return saved
 
@@ -207,6 +212,12 @@ def _unpack(git: Git, saved: SavedLane) -> Withheld:
     git.run("reset", "--quiet", "--mixed", names=[saved.head])
     for commit in note["merging"]:
         worktrees.git_path(git, "MERGE_HEAD").write_text(f"{commit}\n")
+    if unmerged := note.get("unmerged"):
+        paths = (entry.partition("\t")[2] for entry in unmerged)
+        git.run("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(paths))
+        git.run("update-index", "-z", "--index-info", stdin=nul_separated(unmerged))
+        if note["as_merged"]:
+            git.run("update-ref", "AUTO_MERGE", note["as_merged"])
     entries = (entry.partition("\t") for entry in git.listed("ls-tree", "-r", "-z", names=[saved.ref]))
     blobs = {path: facts.split()[2] for facts, _, path in entries if path in note["modes"]}
     contents = io.BytesIO(os.fsencode(git.run("cat-file", "--batch", stdin="\n".join(blobs.values()).encode())))
