@@ -4,6 +4,7 @@ import os
 import subprocess
 import sysconfig
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pexpect
@@ -30,6 +31,13 @@ def wait_for(condition):
     return value
 
 
+def hang_up(child):
+    """pexpect gives even a killed process only 0.1 s to go, which is too little on a busy machine."""
+    with suppress(pexpect.ExceptionPexpect):
+        child.close(force=True)
+    wait_for(lambda: not child.isalive())
+
+
 class Terminal:
     def __init__(self, model, folder, *arguments, size=(24, 80)):
         self._screen = pyte.Screen(size[1], size[0])
@@ -41,7 +49,7 @@ class Terminal:
         return self
 
     def __exit__(self, *_):
-        self.child.close(force=True)
+        hang_up(self.child)
 
     @property
     def text(self):

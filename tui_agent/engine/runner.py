@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
 from tui_agent.agent.agent import Agent
@@ -101,6 +101,7 @@ class Runner:
                 # A limit can end a turn before it has taken its prompt.
                 self._return_queued()
         except Exception as error:
+            failed = True
             agent.transcript.flash(explain(error), "error")
         finally:
             self._driver = None
@@ -124,15 +125,14 @@ class Runner:
         ending = await self._supervise(Turn(agent).run)
         assert ending
         agent.last_ending = ending
-        if ending.outcome == "interrupted":
-            agent.inbox.remind(
-                "The app was closed in your last turn."
-                if self.agent.is_closing
-                else "The user interrupted your last turn."
-            )
-        self._announce(ending, time.monotonic() - started)
-        for feature in agent.services.features:
-            await feature.on_turn_end(agent)
+        # Features give back locks and places here, so a full disk under one step must not skip the others.
+        async with AsyncExitStack() as steps:
+            for feature in reversed(agent.services.features):
+                steps.push_async_callback(feature.on_turn_end, agent)
+            steps.callback(self._announce, ending, time.monotonic() - started)
+            if ending.outcome == "interrupted":
+                why = "The app was closed in" if agent.is_closing else "The user interrupted"
+                agent.inbox.remind(f"{why} your last turn.")
         return ending
 
     async def _supervise(self, work: Callable[[], Awaitable[Ending | None]]) -> Ending | None:
