@@ -159,6 +159,38 @@ async def test_running_outside_always_asks(launch, model, tmp_path):
 
 
 @needs_sandbox
+async def test_no_rule_is_offered_for_running_outside(launch, model):
+    session = await launch(sandbox=True)
+    model.script(call("bash", command="git commit -m x", outside_sandbox=True), "Done.")
+    session.submit("go")
+    ask = await session.answer("no")
+    assert (ask.rules, ask.reason) == ((), "This would run outside the sandbox.")
+
+
+@needs_sandbox
+async def test_the_user_is_told_how_to_run_their_own_command_outside(launch, repo):
+    session = await launch(sandbox=True)
+    await session.say("!git commit --allow-empty -m Mine")
+    assert "with !!" in session.rows[-1].text and "outside_sandbox" not in session.rows[-1].text
+    await session.say("!!git commit --allow-empty -m Mine")
+    assert session.rows[-1].subject.startswith("[outside the sandbox] git")
+    assert git(repo, "log", "--format=%s", "-1") == "Mine\n"
+
+
+async def test_a_doubled_mark_needs_no_sandbox(launch):
+    session = await launch()
+    await session.say("!!echo hi")
+    assert (session.rows[-1].text, session.status.sandboxed) == ("hi", False)
+
+
+@needs_sandbox
+async def test_the_model_is_told_that_the_file_tools_see_another_tmp(confined, model, repo, tmp_path):
+    session = await confined(mode="bypassPermissions")
+    assert "a different /tmp" in (await use(session, "read_file", path=f"/tmp/{tmp_path.name}-absent")).text
+    assert "/tmp, so" not in (await use(session, "write_file", path="a", content="a")).text
+
+
+@needs_sandbox
 async def test_jobs_and_leftovers_are_confined_and_end_with_the_app(confined, model, repo):
     session = await confined(headless=False)
     model.script("Seen.")

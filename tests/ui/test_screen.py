@@ -18,6 +18,12 @@ def messages(count):
     return events.TranscriptLoaded("lead", tuple(UserSaid(str(n), f"message {n}.") for n in range(count)))
 
 
+async def test_the_footer_marks_the_sandbox_and_a_cost_that_is_partly_known():
+    async with running(status(sandboxed=True, cost=None, known_cost=0.05)) as user:
+        await user.sees(" · sandbox · ")
+        await user.sees("$0.05+")
+
+
 async def test_the_footer_keeps_its_hint_and_figures_at_80_columns():
     long = {"mode": "bypassPermissions", "model": "vendor/" + "m" * 60, "cost": None, "context_used": 0.31}
     async with running(status(**long)) as user:

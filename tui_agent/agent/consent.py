@@ -18,8 +18,10 @@ def verdict_on(agent: Agent, tool: AnyTool, args: Arguments, proposal: Proposal)
     """The gate's verdict, with the guards' advice. What the user typed needs no second consent, but can be denied."""
     mode = "bypassPermissions" if proposal.by_user else agent.mode
     verdict = agent.services.gate.judge(tool.name, tool.access(args, agent), mode, agent.workspace)
-    if verdict.action == "allow" and proposal.advice == "ask":
-        verdict = Verdict("ask", proposal.reason, firm=True)
+    if verdict.action != "deny" and proposal.advice == "ask":
+        # No rule or mode would spare this question the next time, so none is offered.
+        reasons = (proposal.reason, verdict.reason if verdict.firm or not proposal.reason else "")
+        verdict = Verdict("ask", " ".join(filter(None, reasons)), firm=True)
     if verdict.action == "ask" and (proposal.by_user or (proposal.advice == "allow" and not verdict.firm)):
         return replace(verdict, action="allow")
     return verdict

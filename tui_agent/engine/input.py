@@ -21,6 +21,7 @@ from tui_agent.store.conversations import Conversations
 
 # A second slash or a dot makes it a path, and the line a prompt.
 _COMMAND = re.compile(r"/([\w:-]+)(?:\s+(.*))?", re.DOTALL)
+_UNCONFINED = re.compile(r"!!\s*([^!\s].*)", re.DOTALL)
 _CHARS_PER_TOKEN = 4
 
 
@@ -84,10 +85,13 @@ class InputRouter:
             await run()
 
     def _run_shell(self, agent: Agent, typed: str) -> None:
-        command = typed[1:].strip()
+        doubled = _UNCONFINED.fullmatch(typed)
+        command = (doubled[1] if doubled else typed[1:]).strip()
         intro = f"The user ran this command themselves:\n$ {command}"
         self._touch(agent, typed)
         arguments = {"command": command, "timeout": MAX_SECONDS}
+        if doubled and agent.status.sandboxed:
+            arguments["outside_sandbox"] = True
         self._host.run_errand(agent, typed, lambda: run_for_user(agent, "bash", arguments, intro))
 
     def _send_prompt(self, agent: Agent, text: str) -> None:

@@ -22,6 +22,8 @@ from tui_agent.workspace.sandbox import Sandbox, clear_stale_placeholders
 _SECTION = "Sandbox"
 _CONFINED_TOOLS = ("bash", "background_run")
 _REPORTING_TOOLS = ("bash", "check_background", "stop_background")
+_FILE_TOOLS = ("read_file", "write_file", "edit_file", "glob", "grep")
+_TWO_TEMPS = "The file tools and commands each see a different /tmp, so share files through the workspace."
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,12 +87,13 @@ class Sandboxing(Feature):
             return None
         text = (
             "Commands can write only to the workspace and a private /tmp. .git is read-only, so git cannot add, commit "
-            "or switch. Keys and .env files read as empty."
+            f"or switch. Keys and .env files read as empty. {_TWO_TEMPS}"
         )
         offline = " There is no network, and a server can be reached only from the command that started it."
         return Section(_SECTION, text if self._sandbox.network else text + offline)
 
     async def on_open(self, agent: Agent, source: OpenSource) -> None:
+        agent.report(sandboxed=self._sandbox is not None)
         # Also with the sandbox off: the run that left them may have had it on.
         clear_stale_placeholders(agent.workspace.root)
         if self._sandbox and (links := self._sandbox.unguarded(agent.workspace.root)):
@@ -123,10 +126,17 @@ class Sandboxing(Feature):
             proposal.advice = "allow"
 
     async def after_tool(self, agent: Agent, proposal: Proposal, output: ToolOutput) -> ToolOutput:
-        is_confined = proposal.tool in _REPORTING_TOOLS and not proposal.input.get("outside_sandbox")
-        if self._sandbox and is_confined and (note := self._sandbox.explain(output.text)):
-            return replace(output, text=f"{output.text}\n{note}")
-        return output
+        note = self._sandbox and _note_on(self._sandbox, agent, proposal, output.text)
+        return replace(output, text=f"{output.text}\n{note}") if note else output
+
+
+def _note_on(sandbox: Sandbox, agent: Agent, proposal: Proposal, output: str) -> str | None:
+    if proposal.tool in _FILE_TOOLS:
+        path = agent.workspace.locate(proposal.input.get("path") or ".")
+        is_apart = not path.is_relative_to(agent.workspace.root) and sandbox.hides_as_temporary(path)
+        return f"[{_TWO_TEMPS}]" if is_apart else None
+    is_confined = proposal.tool in _REPORTING_TOOLS and not proposal.input.get("outside_sandbox")
+    return sandbox.explain(output, to_user=proposal.by_user) if is_confined else None
 
 
 def _told(agent: Agent) -> str | None:

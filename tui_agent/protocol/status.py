@@ -28,6 +28,9 @@ class AgentStatus:
     """The `time.time()` at which a wait ends, for a countdown beside the activity."""
     queued: tuple[str, ...] = ()
     """What the user sent that the model has not yet been given."""
+    sandboxed: bool = False
+    known_cost: float = 0.0
+    """The part of the cost that has a price."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +41,7 @@ class Todo:
     """Shown in place of the content while it is in progress."""
 
 
-def dollars(cost: float | None) -> str:
+def dollars(cost: float | None, known: float = 0.0) -> str:
     if cost is None:
-        return "cost unknown"
+        return f"${known:.2f}+" if known >= 0.005 else "cost unknown"
     return "<$0.01" if 0 < cost < 0.005 else f"${cost:.2f}"

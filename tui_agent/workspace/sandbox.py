@@ -124,15 +124,21 @@ class Sandbox:
         """Links among the names that grant permissions. What one leads to is guarded, but it could be replaced."""
         return [name for name in _GRANTING if (root / name).is_symlink()]
 
-    def explain(self, output: str) -> str | None:
-        """For the model, if the output reads like the sandbox's doing."""
+    def explain(self, output: str, *, to_user: bool = False) -> str | None:
+        """A note with the way out, if the output reads like the sandbox's doing."""
         if _WRITE_BLOCKED.search(output):
             cause = "only the workspace and /tmp can be written, and not .git or the files that grant permissions"
         elif not self.network and _NETWORK_BLOCKED.search(output):
             cause = "there is no network, and each command has a localhost of its own"
         else:
             return None
-        return f"[The sandbox may have blocked this: {cause}. If it is needed, call bash with outside_sandbox=true.]"
+        way_out = "begin the command with !! to run it outside" if to_user else "call bash with outside_sandbox=true"
+        return f"[The sandbox may have blocked this: {cause}. If it is needed, {way_out}.]"
+
+    def hides_as_temporary(self, path: Path) -> bool:
+        """Commands have their own /tmp, but for what is mounted back into it."""
+        shown = map(_real, (Path.home(), *self._readable))
+        return _is_temporary(path) and not any(map(path.is_relative_to, shown))
 
     def _hiding(self, paths: Sequence[Path]) -> Iterator[str | Path]:
         for path in sorted(set(map(_real, paths)), reverse=True):
@@ -220,8 +226,12 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def _is_temporary(path: Path) -> bool:
+    return any(Path(folder) in path.parents for folder in ("/tmp", "/var/tmp"))
+
+
 def _is_covered(path: Path) -> bool:
-    return any(Path(folder) in path.parents for folder in ("/tmp", "/var/tmp", "/run"))
+    return _is_temporary(path) or Path("/run") in path.parents
 
 
 def _each(option: str, paths: Sequence[Path]) -> list[str | Path]:

@@ -2,7 +2,7 @@
 
 from textual.content import Content
 
-from tui_agent.protocol.status import AgentStatus, Mode
+from tui_agent.protocol.status import AgentStatus, Mode, dollars
 from tui_agent.ui.panels.line import Panel, one_line, spread
 from tui_agent.ui.state import ScreenState
 
@@ -48,15 +48,12 @@ def _figures(status: AgentStatus | None, waiting: int, room: int) -> Content:
     if status is None:
         return _SEPARATOR.join(asks or [Content("starting…")])
     mode = Content.styled(status.mode, _MODE_STYLES[status.mode])
+    if status.sandboxed:
+        mode = _SEPARATOR.join([mode, Content.styled("sandbox", "$text-success")])
     context_style = "$text-warning" if status.context_used >= _NEARLY_FULL else ""
-    rest = [Content.styled(f"{status.context_used:.0%} context", context_style), Content(_cost(status.cost)), *asks]
+    cost = Content(dollars(status.cost, status.known_cost))
+    rest = [Content.styled(f"{status.context_used:.0%} context", context_style), cost, *asks]
     # The model's name is what gives way on a narrow screen.
     spare = room - _SEPARATOR.join([mode, Content(), *rest]).cell_length
     model = [Content(one_line(status.model)).truncate(spare, ellipsis=True)] if spare > 5 else []
     return _SEPARATOR.join([mode, *model, *rest])
-
-
-def _cost(dollars: float | None) -> str:
-    if dollars is None:
-        return "cost unknown"
-    return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:.2f}"
