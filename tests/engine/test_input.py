@@ -48,6 +48,14 @@ async def test_mentioned_files_are_attached_unless_they_need_consent(launch, mod
     assert [word in model.last_text() for word in ("spaced", "plain", "hidden")] == [True, True, False]
 
 
+async def test_a_file_that_cannot_be_attached_is_explained_without_advice_for_the_model(launch, model, repo):
+    (repo / "a. b").write_bytes(b"\0")
+    model.script("Seen.")
+    session = await launch()
+    await session.say('See @"a. b"')
+    assert session.notices == "Not attached: a. b is a binary file (1 bytes)"
+
+
 async def test_model_and_cost(launch, model):
     model.script("One.", "Two.")
     session = await launch()
@@ -57,7 +65,8 @@ async def test_model_and_cost(launch, model):
     await session.say("/cost")
     assert [request["model"] for request in model.requests] == ["claude-opus-5-6", "local-model"]
     assert "claude-opus-5-6: $0.0" in session.view.text
-    assert "This conversation: cost unknown" in session.view.text
+    assert "local-model: cost unknown" in session.view.text
+    assert "This conversation: $0.0" in session.view.text and session.view.text.endswith("+")
 
 
 async def test_permissions_adds_and_removes_rules(launch, repo):

@@ -165,3 +165,14 @@ async def test_a_login_is_remembered_with_its_format(launch, model):
     assert await session.until(lambda: session.heard(events.ConnectTried)) == [events.ConnectTried(None)]
     assert (await (await launch(environment={"OPENAI_API_KEY": "for-another-use"})).say("go")).text == "Works."
     assert model.requests[-1]["model"] == "their-model"
+
+
+async def test_thinking_stays_valid_across_models_that_do_and_do_not_take_images(start, model, repo):
+    Image.new("RGB", (8, 8)).save(repo / "a.png")
+    save_user_setting("models", {"blind": {"model": MODELS[model.provider], "images": False}})
+    session = await start()
+    for number, name in enumerate([MODELS[model.provider], "blind"] * 2):
+        await session.say(f"/model {name}")
+        model.script([think(f"Thought {number}."), call("glob", pattern="*")], "Done.")
+        assert (await session.say("go" if number else "look at @a.png")).text == "Done."
+    assert len(model.requests) == 8 and thoughts(model)[-1] == "Thought 3." and "Thought 1." in thoughts(model)

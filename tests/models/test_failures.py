@@ -13,7 +13,10 @@ from tests.support.scripted_server import (
     stream_error,
     think,
 )
-from tui_agent.models.provider import Failure, ModelError
+from tui_agent.config.connection import Connection
+from tui_agent.models.failures import answered
+from tui_agent.models.provider import Failure, ModelError, Request
+from tui_agent.models.reply import ErrorAnswer
 from tui_agent.protocol.messages import Message, Text
 
 BAD = "invalid_request_error"
@@ -111,3 +114,15 @@ async def test_a_client_that_cannot_start_is_fatal_but_warming_up_is_silent(ask,
     provider = connect()
     await provider.warm_up()
     assert "could not start" in str(await failure_of(ask(provider=provider)))
+
+
+@pytest.mark.parametrize(
+    ("page", "said"),
+    [
+        ("<!DOCTYPE html><title>Bad &amp; gone</title><p>x</p>", 'a web page titled "Bad & gone"'),
+        ("<html>", "a web page"),
+    ],
+)
+def test_an_error_page_is_named_and_not_quoted(page, said):
+    error = answered(ErrorAnswer(page, 502), Connection("key"), Request("m", "", (), []))
+    assert str(error) == f"The server failed ({said})."

@@ -118,6 +118,15 @@ async def test_a_switch_to_a_profile_without_its_key_is_refused(launch):
     assert session.status.model == "claude-opus-5-6"
 
 
+async def test_a_mistyped_profile_does_not_move_the_conversation_until_it_is_sent_again(launch, model):
+    save_user_setting("models", {"cheap": ELSEWHERE})
+    session = await launch(model="cheap")
+    await session.say("/model chaep")
+    assert "Did you mean cheap?" in session.notices and session.status.model == "cheap"
+    await session.say("/model chaep")
+    assert f"now chaep at {model.url.removeprefix('http://')}" in session.notices
+
+
 @pytest.mark.parametrize(
     ("counts", "warnings"), [((1100, 1100), 1), ((4096, 4096), 1), ((4500, 4400), 1), ((4500, 5200), 0), ((0, 0), 0)]
 )

@@ -32,7 +32,7 @@ class Mentions(Feature):
                 if output.images:
                     agent.state.set(_IMAGES, [*agent.state.get(_IMAGES, []), *output.images])
             except ToolError as error:
-                faults.append(f"{name} ({error})")
+                faults.append(_for_user(name, str(error)))
         if files[MAX_MENTIONS:]:
             faults.append(f"the files after the first {MAX_MENTIONS}")
         if faults:
@@ -47,6 +47,13 @@ class Mentions(Feature):
 
     def on_rewind(self, agent: Agent) -> None:
         agent.state.forget(_IMAGES)
+
+
+def _for_user(name: str, error: str) -> str:
+    """The cause alone: what follows it tells the model which tool to try."""
+    before, named, after = error.partition(name) if name in error else ("", "", error)
+    cause = before + named + re.split(r"[.;](?: |$)", after)[0]
+    return cause if named else f"{name} ({cause})"
 
 
 def _is_missing_file(agent: Agent, name: str) -> bool:

@@ -1,5 +1,6 @@
 """Sorts what went wrong into kinds of failure, in words that name the fix."""
 
+import html
 import json
 import math
 import re
@@ -43,6 +44,8 @@ _BAD_IMAGE = re.compile(r"image|multi-?modal|\bvision", re.I)
 _CAPPED = re.compile("enforced_spend_limit_reached|insufficient_quota")
 _NO_CREDIT = re.compile(r"credit balance|spend(ing)? limit|usage limits?", re.I)
 _NO_TOOLS = re.compile(r"enable-auto-tool-choice|--jinja|does not support tools", re.I)
+_WEB_PAGE = re.compile(r"\A\s*<(!doctype|!--|\?xml|html|head|body|title|h1)", re.I)
+_TITLE = re.compile(r"<(?:title|h1)[^<>]*>([^<]{1,200})<", re.I)
 
 
 def unanswered(error: Exception, connection: Connection) -> ModelError:
@@ -143,6 +146,9 @@ def _innermost(body: object) -> object:
 
 def _message(body: object) -> str:
     error = _innermost(body)
+    if isinstance(error, str) and _WEB_PAGE.search(start := error[:_MOST_SEARCHED]):
+        title = _TITLE.search(start)
+        return f'a web page titled "{html.unescape(title[1]).strip()}"' if title else "a web page"
     if not isinstance(error, dict):
         return str(error or "")
     # OpenRouter's own message is only "Provider returned error".

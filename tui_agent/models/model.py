@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from tui_agent.config.connection import Connection
+from tui_agent.models.blind import marked_blind, unseen
 from tui_agent.models.catalog import ModelInfo
 from tui_agent.models.provider import Completion, Delta, Failure, ModelError, Provider, Request
 from tui_agent.protocol.messages import Usage
@@ -33,12 +34,12 @@ class Model:
         """As `Provider.complete`, with the request fitted to this model."""
         if self.fault:
             raise ModelError(Failure.FATAL, self.fault)
-        messages = request.messages
-        if not self.info.takes_images:
-            messages = [message.without_images("this model takes no images") for message in messages]
+        is_blind = not self.info.takes_images and any(message.images for message in request.messages)
+        messages = unseen(request.messages) if is_blind else request.messages
         max_tokens = request.max_tokens or self.max_tokens
         fitted = replace(request, model=self.id, info=self.info, messages=messages, max_tokens=max_tokens)
-        return await self.provider.complete(fitted, on_delta, on_usage)
+        completion = await self.provider.complete(fitted, on_delta, on_usage)
+        return replace(completion, message=marked_blind(completion.message)) if is_blind else completion
 
 
 class Models(Protocol):

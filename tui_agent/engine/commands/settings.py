@@ -1,15 +1,17 @@
 """Commands that show or change the model, the cost, the mode and the rules."""
 
 import hashlib
+from difflib import get_close_matches
 from urllib.parse import urlsplit
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.feature import Command
-from tui_agent.config.options import Options
+from tui_agent.config.options import DEMO_MODEL, Options
 from tui_agent.config.saving import remove_rule
 from tui_agent.engine.models import ModelResolver
 from tui_agent.engine.onboarding import TRUST, ask_to_connect, trust_question
 from tui_agent.engine.setup import Setup
+from tui_agent.models.model import Model
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.events import Presented, Toast
 from tui_agent.protocol.menus import CommandInfo, Menu, MenuItem, Page
@@ -17,6 +19,7 @@ from tui_agent.protocol.rules import WrittenRule
 from tui_agent.protocol.status import Mode
 
 _CYCLE: tuple[Mode, ...] = ("auto", "acceptEdits", "plan", "manual")
+_LIKENESS = 0.7
 
 
 def cycle_mode(agent: Agent, options: Options) -> None:
@@ -28,6 +31,8 @@ class SettingsCommands:
     def __init__(self, setup: Setup, models: ModelResolver) -> None:
         self._setup = setup
         self._models = models
+        self._doubted = ""
+        """The last name that /model took for a typing error."""
 
     def table(self) -> list[Command]:
         return [
@@ -57,23 +62,40 @@ class SettingsCommands:
         model = self._models.resolve(wanted)
         if model.fault:
             raise UserError(model.fault)
+        if wanted != agent.model and model.info.prices is None:
+            self._doubt(wanted, model)
         if agent.services.max_budget_usd is not None and model.info.prices is None:
             raise UserError(f"The price of {wanted} is unknown, so --max-budget-usd could not be kept.")
         agent.state.set("model", wanted)
         agent.report(model=wanted)
         agent.report_usage()
-        return agent.transcript.notice(f"The model is now {wanted} ({_facts(agent, wanted)}).")
+        where = "" if model.connection.profile or wanted == DEMO_MODEL else f" at {_host(model)}"
+        return agent.transcript.notice(f"The model is now {wanted}{where} ({_facts(agent, wanted)}).")
+
+    def _doubt(self, wanted: str, model: Model) -> None:
+        """Any id is taken, so a mistyped profile would send the conversation to the usual server."""
+        names = {name.casefold(): name for name in reversed(self._models.names())}
+        doubted, self._doubted = self._doubted, ""
+        if wanted == doubted or wanted in self._models.names():
+            return
+        if near := get_close_matches(wanted.casefold(), names, n=1, cutoff=_LIKENESS):
+            self._doubted = wanted
+            raise UserError(
+                f"{wanted} is no profile or known model. Did you mean {names[near[0]]}?"
+                f" Send it again to use it as an id at {_host(model)}."
+            )
 
     async def cost(self, agent: Agent, arguments: str) -> None:
         spending, lines = agent.services.spending, []
-        for each in spending.by_model(agent.id):
+        for each in (models := spending.by_model(agent.id)):
             usage = each.usage
             counts = {"input": usage.input, "cache reads": usage.cache_read, "cache writes": usage.cache_write}
             lines.append(f"{each.model}: {_dollars(each.cost)}")
             lines += [
                 f"  {label:<13}{count:>12,} tokens" for label, count in {**counts, "output": usage.output}.items()
             ]
-        lines.append(f"This conversation: {_dollars(spending.cost(agent.id))}")
+        total, known = spending.cost(agent.id), sum(each.cost or 0 for each in models)
+        lines.append(f"This conversation: {f'{_dollars(known)}+' if total is None and known else _dollars(total)}")
         agent.emit(Presented(Page("Cost at list prices", "\n".join(lines))))
 
     async def permissions(self, agent: Agent, arguments: str) -> None:
@@ -120,11 +142,15 @@ def _dollars(amount: float | None) -> str:
     return "cost unknown" if amount is None else f"${amount:.4f}"
 
 
+def _host(model: Model) -> str:
+    return urlsplit(model.connection.url).netloc
+
+
 def _facts(agent: Agent, name: str) -> str:
     model = agent.services.models.resolve(name)
     if model.fault:
         return model.fault
-    prices, connection = model.info.prices, model.connection
+    prices = model.info.prices
     price = f"${prices.input:.2f} in, ${prices.output:.2f} out per MTok" if prices else "price unknown"
-    where = [f"{model.id} at {urlsplit(connection.url).netloc}"] if connection.profile else []
+    where = [f"{model.id} at {_host(model)}"] if model.connection.profile else []
     return " · ".join([*where, f"{agent.services.windows.of(model):,} tokens", price])
