@@ -3,6 +3,8 @@ import json
 import pytest
 
 from tests.support.scripted_server import call
+from tui_agent.config.address import with_scheme
+from tui_agent.config.connection import Connection, save_connection, with_saved_key
 from tui_agent.config.folders import config_dir
 from tui_agent.config.trust import is_trusted
 from tui_agent.engine.onboarding import LEAVE_OUT, TRUST
@@ -69,3 +71,22 @@ async def test_trusting_later_shows_what_it_grants_and_waits_for_a_yes(launch, g
     await session.answer("yes", TRUST)
     await session.finished()
     assert is_trusted(generous_repo)
+
+
+async def test_a_login_keeps_the_key_of_the_same_server_only_and_needs_no_scheme(launch, model):
+    save_connection(Connection(model.key, base_url=model.url))
+    session = await launch(environment={})
+    model.script("Hi")
+    session.send(ops.Connect("", model.url.removeprefix("http://"), "another"))
+    assert await session.until(lambda: session.heard(events.ConnectTried)) == [events.ConnectTried(None)]
+    saved = json.loads((config_dir() / "credentials.json").read_text())
+    assert (saved["apiKey"], saved["baseUrl"]) == (model.key, model.url)
+    assert with_saved_key(Connection(base_url="https://other.test")).secret is None
+
+
+@pytest.mark.parametrize(
+    ("typed", "scheme"),
+    [("localhost:1", "http://"), ("box:1/v1", "http://"), ("example.com/v1", "https://"), ("sk-key", ""), ("", "")],
+)
+def test_only_what_looks_like_an_address_gets_a_scheme(typed, scheme):
+    assert with_scheme(typed) == scheme + typed

@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 
 from tui_agent.protocol.errors import UserError
 
+_BARE_ADDRESS = re.compile(r"((localhost|\[::1\]|[a-z\d-]+(\.[a-z\d-]+)+)(:\d+)?|[a-z\d-]+:\d+)(/.*)?", re.I | re.A)
+
 
 def checked_secret(text: str | None, name: str) -> str | None:
     secret = (text or "").strip()
@@ -29,6 +31,14 @@ def checked_url(text: str | None, name: str) -> str | None:
     if "@" in parts.netloc or "?" in url or "#" in url:
         raise UserError(f"{name} must not hold a user name, a password, ? or #. Give the key separately.")
     return url
+
+
+def with_scheme(text: str) -> str:
+    """Completes `localhost:8080` or `example.com/v1`. A lone word stays: it may be a key in the wrong field."""
+    url = text.strip()
+    if not _BARE_ADDRESS.fullmatch(url):
+        return text
+    return f"{'http' if is_local(f'//{url}') else 'https'}://{url}"
 
 
 def is_local(url: str) -> bool:

@@ -127,6 +127,13 @@ def save_connection(connection: Connection) -> None:
         data.update(provider=connection.provider)
 
 
+def with_saved_key(connection: Connection) -> Connection:
+    """A connection without a key gets the one that was saved for its server."""
+    if connection.secret or not (saved := _saved_connection()).shares_server(connection):
+        return connection
+    return replace(connection, api_key=saved.api_key, auth_token=saved.auth_token)
+
+
 def _credentials_path() -> Path:
     return config_dir() / "credentials.json"
 

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Callable
 
 from tui_agent.agent.agent import Agent
-from tui_agent.config.connection import Connection, save_connection
+from tui_agent.config.address import with_scheme
+from tui_agent.config.connection import Connection, save_connection, with_saved_key
 from tui_agent.config.options import Options
 from tui_agent.config.profiles import ModelProfile
 from tui_agent.config.saving import save_user_setting
@@ -85,9 +86,9 @@ async def connect(op: Connect, setup: Setup, models: ModelResolver, lead: Agent)
     """Saves a connection, and switches to it, only once the model has answered over it."""
     model = op.model.strip() or lead.resolved_model.id
     try:
-        connection = Connection(api_key=op.key, base_url=op.base_url, provider=op.provider)
+        connection = with_saved_key(Connection(op.key, base_url=with_scheme(op.base_url), provider=op.provider))
         if not connection.is_set:
-            raise UserError("Enter a key, or the URL of a server that needs none.")
+            raise UserError("Give a key, or the URL of a server that needs none.")
         hello = Request(model, "Answer in one word.", (), [Message("user", (Text("Hello"),))], max_tokens=16)
         async with asyncio.timeout(CONNECT_SECONDS):
             await models.on(connection, ModelProfile(model, model)).complete(hello, lambda delta: None)

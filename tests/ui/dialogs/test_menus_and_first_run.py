@@ -55,7 +55,7 @@ async def test_a_page_scrolls_and_closes():
 async def test_first_run_masks_the_key_shows_an_error_and_closes_on_success():
     async with running() as (app, pilot):
         app.host.handle(ConnectNeeded("a-model"))
-        await app.until(lambda: app.screen.is_modal and app.focused)
+        await app.sees("Welcome")
         await app.keys(pilot, "enter")
         await app.sees("Give a key")
         app.ask(RUN_TESTS)
@@ -81,6 +81,25 @@ async def test_a_preset_fills_in_the_server_and_a_key_for_another_server_needs_i
         await pilot.press("up", "right", "right", "right", "enter", "enter")
         await app.sees("Testing")
         assert app.ops == [Connect("k", "https://api.deepseek.com", "deepseek-flash", "openai")]
+
+
+async def test_keys_that_arrive_at_once_go_to_the_fields_that_they_were_typed_in():
+    async with running() as (app, pilot):
+        app.host.handle(ConnectNeeded("a-model"))
+        keys = ("up", "left", "enter", *"kx", "backspace", "y", "tab", *"a.test", "down", *"m1", "enter")
+        await app.keys(pilot, *keys, gap=0)
+        await app.sees("Testing")
+        assert app.ops == [Connect("ky", "a.test", "m1", "openai")]
+
+
+async def test_a_click_chooses_a_field_and_a_later_login_needs_no_key():
+    async with running() as (app, pilot):
+        app.host.note_key()
+        app.host.handle(ConnectNeeded("a-model"))
+        await app.sees("keep the one that is saved")
+        await pilot.click(app.screen.query("LineField").last(), offset=(30, 1))
+        await pilot.press("2", "enter")
+        assert app.ops == [Connect("", "", "a-model2")]
 
 
 async def test_a_refused_key_gets_the_focus_back_and_no_advice_to_open_this_form():

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable
-from typing import ClassVar
 
+from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import Input, Static
+from textual.widgets import Static
 
 from tui_agent.protocol.events import ConnectNeeded
 from tui_agent.protocol.ops import Connect, Op
+from tui_agent.ui.dialogs.field import LineField
 from tui_agent.ui.dialogs.frame import Dialog, Frame, key_hints
 from tui_agent.ui.dialogs.presets import PresetRow, preset_for
 from tui_agent.ui.launch import DEMO_CHOSEN
@@ -18,20 +18,23 @@ from tui_agent.ui.text import printable
 
 # Errors are worded for the chat, where a command leads to the fields that are already open here.
 _BY_COMMAND = re.compile(r" with /(?:login|model)\b[^.]*")
+_STEPS = {"tab": 1, "down": 1, "enter": 1, "shift+tab": -1, "up": -1}
 
 
 class ConnectScreen(Dialog):
-    AUTO_FOCUS = "#key"
+    """Every key passes through the screen, in order, so quick typing stays in the field that it was meant for."""
+
+    AUTO_FOCUS = ""
     DEFAULT_CSS = """
     ConnectScreen {
         Frame { max-width: 78; padding: 1 1 0 1; }
         #welcome { margin-bottom: 1; }
-        Input, PresetRow {
+        LineField, PresetRow {
             padding: 0 1;
             background: transparent;
             border: round $border-blurred;
             border-title-color: $text-muted;
-            &:focus {
+            &.active {
                 background-tint: transparent;
                 border: heavy $accent;
                 border-title-color: $foreground;
@@ -41,70 +44,98 @@ class ConnectScreen(Dialog):
         #status { margin-top: 1; min-height: 1; max-height: 6; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down", "app.focus_next", show=False),
-        Binding("up", "app.focus_previous", show=False),
-        Binding("ctrl+t", "demo", show=False),
-    ]
 
     def __init__(self, needed: ConnectNeeded, send: Callable[[Op], None], *, is_first: bool) -> None:
         super().__init__()
         self._is_first = is_first
-        self._needed = needed
         self._send = send
         self._testing = False
         self._status = Static(id="status")
-        self._presets = PresetRow(preset_for(needed.provider, needed.base_url))
+        self._presets = PresetRow(preset_for(needed.provider, needed.base_url), self._follow_preset)
+        self._key = LineField("API key", password=True)
+        self._url = LineField("Server URL", needed.base_url)
+        self._model = LineField("Model", needed.model)
+        self._model.placeholder = "Its id on this server"
+        self._rows = (self._presets, self._key, self._url, self._model)
+        self._row: PresetRow | LineField = self._key
 
     def compose(self) -> ComposeResult:
-        fields = {
-            "API key": Input(password=True, id="key"),
-            "Server URL": Input(self._needed.base_url, id="url"),
-            "Model": Input(self._needed.model, placeholder="Its id on this server", id="model"),
-        }
-        for title, field in fields.items():
-            field.border_title = title
-            field.cursor_blink = False
         opening, leaving = ("To begin, choose", "later, with /login") if self._is_first else ("Choose", "cancel")
         offer = Content.assemble("No key yet? ", ("Ctrl+T", "bold $text-accent"), " shows a two-minute demo.")
+        keeping = Static("Leave it empty to keep the one that is saved for this server.", classes="muted")
         frame = Frame(
             "Welcome to tui-agent" if self._is_first else "Connect to a model",
             Static(f"{opening} a server with ↑, and give its key, its URL or both.", id="welcome"),
-            self._presets,
-            *fields.values(),
+            *self._rows,
             Static("The key is saved in a file that only you can read.", classes="muted"),
-            *[Static(offer)] * self._is_first,
+            Static(offer) if self._is_first else keeping,
             self._status,
         )
-        self._explain(fields["API key"], fields["Server URL"])
         frame.border_subtitle = key_hints(("enter", "test and save"), ("tab", "next"), ("esc", leaving))
         yield frame
 
-    def action_demo(self) -> None:
-        if self._is_first:
-            self.app.exit(return_code=DEMO_CHOSEN)
+    def on_mount(self) -> None:
+        self._explain()
+        self._point_at(self._key)
 
-    def on_preset_row_changed(self) -> None:
-        key, url, model = self.query(Input)
-        url.value, model.value = self._presets.chosen.url, self._presets.chosen.model
-        self._explain(key, url)
+    async def on_key(self, event: events.Key) -> None:
+        event.stop()
+        event.prevent_default()
+        if self._finished:
+            return
+        if event.key == "escape":
+            self.action_close()
+        elif event.key == "ctrl+t" and self._is_first:
+            self.app.exit(return_code=DEMO_CHOSEN)
+        elif event.key == "enter" and self._row is not self._presets:
+            self._submit()
+        elif event.key in _STEPS:
+            self._point_at(self._rows[(self._rows.index(self._row) + _STEPS[event.key]) % len(self._rows)])
+        else:
+            await self._row.press(event)
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.stop()
+        if isinstance(self._row, LineField):
+            self._row.write(event.text)
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if isinstance(event.widget, PresetRow | LineField):
+            self._point_at(event.widget, selects=False)
+
+    def failed(self, error: str) -> None:
+        self._testing = False
+        self._status.update(Content.styled(f"✗ {_BY_COMMAND.sub('', printable(error))}", "$text-error"))
+        if re.search(r"\bkey\b", error):
+            self._point_at(self._key)
+
+    def _point_at(self, row: PresetRow | LineField, *, selects: bool = True) -> None:
+        self._row = row
+        for each in self._rows:
+            each.activate(each is row)
+        if selects and isinstance(row, LineField):
+            row.select_all()  # so that the next paste replaces it
+
+    def _follow_preset(self) -> None:
+        self._url.value, self._model.value = self._presets.chosen.url, self._presets.chosen.model
+        self._explain()
         self._status.update("")
 
-    def _explain(self, key: Input, url: Input) -> None:
+    def _explain(self) -> None:
         preset = self._presets.chosen
-        key.placeholder = "Paste your key" if preset.needs_key else "Only if the server needs one"
+        self._key.placeholder = "Paste your key" if preset.needs_key else "Only if the server needs one"
         is_vendor = preset.needs_key and not preset.url
-        url.placeholder = f"Leave empty for {preset.name}" if is_vendor else "Any server with Chat Completions"
+        self._url.placeholder = f"Leave empty for {preset.name}" if is_vendor else "Any server with Chat Completions"
 
-    def on_input_submitted(self) -> None:
+    def _submit(self) -> None:
         if self._testing:
             return
-        key, url, model = (field.value.strip() for field in self.query(Input))
+        key, url, model = (field.value.strip() for field in (self._key, self._url, self._model))
         preset = self._presets.chosen
         # With no URL the key would go to the provider's own server.
         if not url and (preset.url or not preset.needs_key):
             self.failed("Give the server's URL.")
-        elif not key and not url:
+        elif not key and not url and self._is_first:
             self.failed("Give a key or a server's URL.")
         elif not model:
             self.failed("Name a model.")
@@ -112,11 +143,3 @@ class ConnectScreen(Dialog):
             self._testing = True
             self._status.update(Content.styled("Testing the connection…", "$text-accent"))
             self._send(Connect(key, url, model, preset.provider))
-
-    def failed(self, error: str) -> None:
-        self._testing = False
-        self._status.update(Content.styled(f"✗ {_BY_COMMAND.sub('', printable(error))}", "$text-error"))
-        if re.search(r"\bkey\b", error):
-            key = self.query_one("#key", Input)
-            self.set_focus(key)
-            key.select_all()  # so that the next paste replaces it

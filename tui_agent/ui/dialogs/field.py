@@ -1,14 +1,15 @@
-"""A text field that its screen drives."""
+"""Text fields that their screen drives."""
 
 from textual import events
 from textual.binding import Binding
-from textual.widgets import TextArea
+from textual.widgets import Input, TextArea
 
 from tui_agent.ui.text import printable
 
 MAX_FIELD_CHARS = 100_000
 NEW_LINE_KEYS = ("ctrl+j", "shift+enter")
 _ACTIONS = {binding.key: binding.action for binding in Binding.make_bindings(TextArea.BINDINGS)}
+_LINE_ACTIONS = {binding.key: binding.action for binding in Binding.make_bindings(Input.BINDINGS)}
 
 
 class Field(TextArea, can_focus=False):
@@ -69,3 +70,25 @@ class Field(TextArea, can_focus=False):
             self.type(event.character or "")
         elif event.key in _ACTIONS:
             await self.run_action(_ACTIONS[event.key])
+
+
+class LineField(Input, can_focus=False):
+    """As `Field`, for one line that may be masked."""
+
+    def __init__(self, title: str, text: str = "", *, password: bool = False) -> None:
+        super().__init__(text, password=password)
+        self.border_title = title
+        self.cursor_blink = False
+
+    def activate(self, active: bool) -> None:
+        self.has_focus = active  # which draws the cursor
+        self.set_class(active, "active")
+
+    def write(self, text: str) -> None:
+        self.replace(printable(text).strip("\n").replace("\n", " "), *self.selection)
+
+    async def press(self, event: events.Key) -> None:
+        if event.is_printable:
+            self.write(event.character or "")
+        elif event.key in _LINE_ACTIONS:
+            await self.run_action(_LINE_ACTIONS[event.key])

@@ -1,11 +1,10 @@
 """The common servers, as a row to choose from on the first-run screen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual import events
 from textual.content import Content
-from textual.message import Message
 from textual.widget import Widget
 
 
@@ -39,19 +38,15 @@ def preset_for(provider: str, url: str) -> Preset:
     return next((each for each in PRESETS if each.url and url.startswith(each.url)), PRESETS[-1])
 
 
-class PresetRow(Widget, can_focus=True):
+class PresetRow(Widget):
+    """Its screen drives it, like the fields beside it."""
+
     DEFAULT_CSS = "PresetRow { height: auto; }"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left", "move(-1)", show=False),
-        Binding("right", "move(1)", show=False),
-        Binding("enter", "app.focus_next", show=False),
-    ]
 
-    class Changed(Message): ...
-
-    def __init__(self, chosen: Preset) -> None:
+    def __init__(self, chosen: Preset, on_change: Callable[[], None]) -> None:
         super().__init__()
         self.chosen = chosen
+        self._on_change = on_change
         self.border_title = "Server (←/→)"
 
     def on_mount(self) -> None:
@@ -65,10 +60,14 @@ class PresetRow(Widget, can_focus=True):
             for index, each in enumerate(PRESETS)
         )
 
-    def action_move(self, step: int) -> None:
-        self.action_choose((PRESETS.index(self.chosen) + step) % len(PRESETS))
+    def activate(self, active: bool) -> None:
+        self.set_class(active, "active")
+
+    async def press(self, event: events.Key) -> None:
+        if step := {"left": -1, "right": 1}.get(event.key):
+            self.action_choose((PRESETS.index(self.chosen) + step) % len(PRESETS))
 
     def action_choose(self, index: int) -> None:
         self.chosen = PRESETS[index]
         self.refresh(layout=True)
-        self.post_message(self.Changed())
+        self._on_change()
