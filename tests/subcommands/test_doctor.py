@@ -57,6 +57,13 @@ def test_every_broken_file_is_reported_in_one_run(doctor, model, repo):
     assert not model.connections
 
 
+def test_a_file_with_a_fault_is_not_also_ok_and_spares_the_model(model, repo):
+    write(user_settings_path(), {"sandbox": {"enabled": "yes"}})
+    ran = program.run(model, repo, "doctor")
+    assert [line.split()[0] for line in ran.stdout.splitlines() if str(user_settings_path()) in line] == ["FAULT"]
+    assert not model.connections
+
+
 def test_a_refused_key_is_a_fault_and_is_not_shown(doctor):
     [fault] = doctor(ANTHROPIC_API_KEY="sk-s3cret-key")
     assert "refused the key" in fault

@@ -18,7 +18,8 @@ def write(path, **servers):
 
 
 def found(repo, trusted=True):
-    return {each.name: each for each in find_definitions(load_settings(Options(repo), repo, trusted))}
+    definitions = find_definitions(load_settings(Options(repo), repo, trusted))
+    return {each.name: each for each in definitions if not each.is_disabled}
 
 
 def test_the_project_beats_the_user_only_once_it_is_trusted(repo):

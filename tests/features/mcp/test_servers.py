@@ -288,3 +288,19 @@ async def test_a_server_that_floods_its_output_is_stopped(launch, stubs):
     stubs.add("a", {"command": "yes", "args": []})
     session = await launch(**OPEN)
     await session.until(lambda: "lines in a row" in session.notices)
+
+
+async def test_the_menu_shows_a_disabled_server_and_the_last_words_of_a_failed_one(launch, model, stubs):
+    stubs.add("a", {"disabled": True})
+    crash = "import os, sys; sys.exit('Error: bad ' + os.environ['KEY'] + '\\n    at main\\n}\\n\\nNode.js v22')"
+    stubs.add("b", {"args": ["-ISc", crash], "env": {"KEY": "a-long-secret"}})
+    session = await launch(**OPEN)
+    model.script("Hi.")
+    await session.say("hello")
+    await session.say("/mcp")
+    off, failed = (item.detail for item in session.view.items)
+    assert off.startswith("disabled") and not stubs.pid("a")
+    assert 'It last wrote: "Error: bad [hidden]".' in failed and "Error: bad" in session.notices
+    stubs.add("a")
+    await session.say("/mcp reconnect a")
+    assert not (await use(session, model, call("mcp__a__echo")))[0].get("is_error")

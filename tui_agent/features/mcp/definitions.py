@@ -31,6 +31,7 @@ class Definition:
     """Variables that it uses, and that have no value."""
     fault: str = ""
     """Why it cannot be started."""
+    is_disabled: bool = False
 
     @property
     def prefix(self) -> str:
@@ -56,11 +57,12 @@ def find_definitions(settings: Settings) -> list[Definition]:
     owners: dict[str, str] = {}
     for name, (path, entry) in entries.items():
         if isinstance(entry, dict) and entry.get("disabled") is True:
+            found.append(Definition(name, path, is_disabled=True))
             continue
         try:
             if (owner := owners.setdefault(prefix_for(name).lower(), name)) != name:
                 raise UserError(f'its name is too like "{owner}"; rename it')
-            if len(found) >= MAX_SERVERS:
+            if len(owners) > MAX_SERVERS:
                 raise UserError(f"it is past the limit of {MAX_SERVERS} servers; remove some")
             found.append(_Entry(entry).read(name, path))
         except UserError as error:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -19,12 +20,17 @@ from tui_agent import __version__
 from tui_agent.features.mcp.definitions import Definition
 from tui_agent.features.mcp.offers import MAX_TOOLS, Offer, check_offers
 from tui_agent.workspace.output import Pipe
+from tui_agent.workspace.text import plain
 
 MAX_EVENT_BYTES = 50_000_000
 MAX_STRAY_LINES = 10_000
 _HTTP_TIMEOUT = httpx2.Timeout(30, read=None)
 # Beside the SDK's own few, such as PATH and HOME.
 _INHERITED = ("LANG", "LC_ALL", "TMPDIR", "TZ")
+_TAIL_BYTES = 8_000
+_MOST_QUOTED = 300
+# Node.js follows an error with its stack, its fields and its own version.
+_TELLING_LINE = re.compile(r"^(?!Node\.js v)(?=.*\w)\S.*", re.MULTILINE)
 
 
 class Link:
@@ -33,6 +39,8 @@ class Link:
         self._log = log
         self._on_end = on_end
         self._listed: list[Any] = []
+        self._errors: Pipe | None = None
+        self._errors_tail = b""
         self.tools_changed = asyncio.Event()
 
     @asynccontextmanager
@@ -72,6 +80,18 @@ class Link:
             return f"Cannot start {error.filename}: {error.strerror}."
         text = self._definition.without_secrets(str(error) or type(error).__name__)
         return text[:2_000] + (f" (error {error.code})" if isinstance(error, MCPError) else "")
+
+    def last_words(self) -> str:
+        """The last line on the standard error of a server that is given up."""
+        if self._errors:
+            # Its exit may be noticed before what it wrote is read.
+            self._errors.detach()
+        tail = self._definition.without_secrets(plain(self._errors_tail.decode(errors="replace")))
+        return "".join(_TELLING_LINE.findall(tail)[-1:]).strip()[:_MOST_QUOTED]
+
+    def _hear_errors(self, data: bytes) -> None:
+        self._errors_tail = (self._errors_tail + data)[-_TAIL_BYTES:]
+        self._log(data)
 
     async def _set_tools_aside(self, message: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
         """The SDK refuses a whole list for one malformed tool, so it sees only the sound ones."""
@@ -145,7 +165,7 @@ class Link:
         env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | given.env | mark
         program = StdioServerParameters(command=given.command, args=list(given.args), env=env, cwd=folder)
         reader, writer = os.pipe()
-        errors = Pipe(reader, self._log)
+        errors = self._errors = Pipe(reader, self._hear_errors)
         stack.callback(errors.close)
         stack.callback(errors.detach)
         with open(writer, "w") as errlog:

@@ -50,7 +50,7 @@ class Server:
     def __init__(self, definition: Definition, on_change: Callable[[Server], None], before: Server | None) -> None:
         self.definition = definition
         self.name = definition.name
-        self.state: Literal["pending", "connected", "failed"] = "pending"
+        self.state: Literal["pending", "connected", "failed", "disabled"] = "pending"
         self.fault = ""
         self.warnings: list[str] = []
         self.offers: list[Offer] = before.offers if before else []
@@ -64,6 +64,9 @@ class Server:
         self._ended = asyncio.Event()
         self._gone = asyncio.Event()
         self._link: Link | None = None
+        if definition.is_disabled:
+            self.state, self.fault, self.offers = "disabled", f'Its entry in {definition.source} has "disabled".', []
+            self.stop()
 
     async def run(self, surroundings: Surroundings) -> None:
         try:
@@ -145,7 +148,8 @@ class Server:
 
     def _fail(self, fault: str) -> None:
         if not self._ended.is_set():
-            self.state, self.fault = "failed", fault
+            last = self._link.last_words() if self._link else ""
+            self.state, self.fault = "failed", f'{fault} It last wrote: "{last}".' if last else fault
             self.log.note(fault)
             self.stop()
             self._on_change(self)

@@ -13,7 +13,6 @@ from tui_agent.workspace.text import counted
 _MENU, _LOG = "mcp", "mcp-log"
 _CHARS_PER_TOKEN = 4
 _LOG_REFRESH_SECONDS = 0.25
-_STATES = {"pending": "connecting", "connected": "connected", "failed": "failed"}
 
 
 class Views:
@@ -83,7 +82,7 @@ def _reconnect(server: Server) -> RowAction:
 
 
 def _summary(server: Server) -> str:
-    facts = [_STATES[server.state], server.fault]
+    facts = ["connecting" if server.state == "pending" else server.state, server.fault]
     if server.state == "connected":
         facts += [counted(len(server.offers), "tool"), f"about {sum(map(_tokens, server.offers)):,} tokens"]
         facts += [counted(len(server.warnings), "warning")] if server.warnings else []

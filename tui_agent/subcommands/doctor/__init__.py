@@ -28,7 +28,8 @@ def run(invoked: Invoked) -> int:
         refusal = str(error)
     files = FileChecks(invoked.options, invoked.project, setup)
     findings = [*check_machine(invoked.project), check_sandbox(invoked, files.settings), *files.check(refusal)]
-    if setup:
+    findings = _without_contradictions(findings)
+    if setup and not any((each.status, each.topic) == ("fault", "settings") for each in findings):
         findings += [*check_key_source(setup, environment), *asyncio.run(check_model(setup))]
     else:
         findings.append(Finding("warning", "model", "Not checked. Mend the faults above, and run this again."))
@@ -42,6 +43,12 @@ def run(invoked: Invoked) -> int:
     if not invoked.as_json:
         print(f"\n{counted(faults, 'fault')}, {counted(warnings, 'warning')}.")
     return int(faults > 0)
+
+
+def _without_contradictions(findings: list[Finding]) -> list[Finding]:
+    """A settings file is not ok if any check, such as that of its hooks, has found a fault in it."""
+    faults = "\n".join(each.text for each in findings if each.status == "fault")
+    return [each for each in findings if (each.status, each.topic) != ("ok", "settings") or each.text not in faults]
 
 
 def _line(row: dict[str, Any]) -> str:

@@ -75,9 +75,7 @@ class FileChecks:
                     self._errors[str(error)] = Finding("fault", "settings", unquoted)
 
     def _settings(self) -> Iterator[Finding]:
-        for file in self._as_if_trusted.files:
-            if not any(str(file.path) in error for error in self._errors):
-                yield Finding("ok", "settings", str(file.path))
+        yield from (Finding("ok", "settings", str(file.path)) for file in self._as_if_trusted.files)
         for warning in self.settings.warnings:
             if warning not in self._mcp_faults:
                 yield Finding("warning", "settings", re.sub("the rule .* holds", "a rule holds", warning))
@@ -126,6 +124,8 @@ class FileChecks:
                 yield replace(finding, text=f"{server.name}: {finding.text}")
 
     def _server(self, server: Definition) -> Finding:
+        if server.is_disabled:
+            return Finding("ok", "mcp", f"It is disabled in {server.source}.")
         if server.fault:
             return Finding("fault", "mcp", server.fault)
         if server.unset:
