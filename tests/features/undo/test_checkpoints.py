@@ -169,6 +169,21 @@ def test_a_file_that_was_left_can_be_overwritten_after_a_redo(store, repo):
     assert (repo / "a").read_text() == "mine"
 
 
+def test_a_waiting_merge_lets_only_its_own_turns_be_undone(store, repo):
+    shell(repo, "echo 1 > a; git add a; git commit -qm 1; git branch lane; echo 2 > a; git commit -qam 2")
+    shell(repo, "git switch -q lane")
+    run_turn(store, "echo 3 > a")
+    shell(repo, "git commit -qam 3; ! git merge main")
+    run_turn(store, "echo 4 > a")
+    store.reverse("undo", {})
+    with pytest.raises(UserError, match="merge --abort"):
+        overwriting(store, "undo")
+    assert "<<<<<<<" in (repo / "a").read_text()
+    shell(repo, "git merge --abort")
+    store.reverse("undo", {})
+    assert (repo / "a").read_text() == "1\n"
+
+
 def test_a_new_change_empties_the_redo_stack(store):
     run_turn(store, "touch a")
     store.reverse("undo", {})

@@ -50,7 +50,7 @@ class Checkpoints:
     def begin(self, step: Step, stop: threading.Event | None = None) -> None:
         with self._opened(stop) as database:
             self._refresh(database, stop)
-            step.head_before = repository.head(self.root)
+            step.head_before, step.merging = repository.head(self.root), repository.merging(self.root)
             Steps(database).put(step, "open")
             claim = self._claims[step.id] = self._claim_file(step).open("w")
             fcntl.flock(claim, fcntl.LOCK_EX)
@@ -95,7 +95,14 @@ class Checkpoints:
             stack = steps.ids(direction)
             if not stack or (id and id not in stack):
                 raise UserError(f"There is nothing to {direction} in {self.root}.")
-            plan = make_plan(steps.get(id or stack[0]), direction, Index(database).lookup(), answers or {})
+            step = steps.get(id or stack[0])
+            # Files from before a merge would pass for its resolution, and drop the other side's work.
+            if repository.merging(self.root) not in ("", step.merging):
+                raise UserError(
+                    f"A merge waits in {self.root}, and to {direction} now would drop what it brought in. "
+                    "Finish it, or run git merge --abort, first."
+                )
+            plan = make_plan(step, direction, Index(database).lookup(), answers or {})
             if answers is None:
                 plan.questions.clear()
             if not plan.questions:

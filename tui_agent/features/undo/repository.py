@@ -12,10 +12,23 @@ def head(root: Path) -> str:
 def birth(root: Path) -> int | None:
     """Tells a linked worktree from an earlier one at the same path. Git writes `commondir` only once."""
     try:
-        private = os.fsdecode((root / ".git").read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
-        return (root / private / "commondir").stat().st_mtime_ns
+        return (_git_dir(root) / "commondir").stat().st_mtime_ns
     except (OSError, ValueError):
         return None
+
+
+def merging(root: Path) -> str:
+    """The commits of a merge that waits to be concluded; empty if there is none."""
+    try:
+        return (_git_dir(root) / "MERGE_HEAD").read_text()
+    except (OSError, ValueError):
+        return ""
+
+
+def _git_dir(root: Path) -> Path:
+    if (pointer := root / ".git").is_dir():
+        return pointer
+    return root / os.fsdecode(pointer.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
 
 
 def tracked(root: Path) -> str:

@@ -35,6 +35,8 @@ class Step:
     foreign: list[str] = field(default_factory=list)
     """Changed paths that were last written while the turn ran no changing call, so probably by someone else."""
     holds_users_edits: bool = False
+    merging: str = ""
+    """The merge that was waiting when it began."""
 
     def absorb(self, changes: Changes) -> None:
         for path, change in changes.items():

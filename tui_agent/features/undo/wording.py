@@ -26,7 +26,10 @@ def question(plan: Plan, doubt: Doubt, paths: Sequence[str]) -> Choice:
     other = "/redo" if plan.direction == "undo" else "/undo"
     if doubt == "edited":
         title = f"You or another program changed {counted(len(paths), 'file')}"
-        advice = f"If you overwrite, what is there now is saved, and {other} brings it back."
+        advice = (
+            "Overwriting also takes out what a landing, a merge or a pull has brought in. "
+            f"What is there now is saved, and {other} brings it back."
+        )
     else:
         title = f"Git history changed {counted(len(paths), 'file')} during this turn"
         advice = f"{_head_moved(plan)} If you overwrite, the old contents show as uncommitted changes."
