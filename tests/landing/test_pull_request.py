@@ -34,6 +34,13 @@ async def test_exactly_the_checked_commit_is_pushed_and_gh_gets_the_text_as_text
     assert told.read_text().endswith("--head=wt/fern\n--base=main\n--title=--web $(x)\n--body-file=-\nBody")
 
 
+async def test_a_lanes_commits_are_told_from_those_of_its_base_that_go_along(site, remote):
+    commit(site.root, {"landed": "1"}, "Another lane's")
+    await site.lane(files={"new": "1"})
+    ready = await PullRequests(site.lanes).check_lane("fern", "Work")
+    assert (ready.subjects, ready.carried) == (("Work",), 1)
+
+
 async def test_a_base_branch_is_checked_as_committed_and_never_forced(site, remote, monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda _: None)
     requests = PullRequests(site.lanes)

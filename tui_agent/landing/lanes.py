@@ -6,7 +6,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -54,6 +54,13 @@ def check_name(name: str) -> None:
         raise UserError(f"{name[:80]!r} cannot name a lane. Use up to 60 letters, digits, dashes and underscores.")
 
 
+def why_no_lanes(project: Project) -> str:
+    """For a project that is not a git one."""
+    if (project.root / ".git").exists() and (ran := Git(project.root).attempt("rev-parse")).exit_code:
+        return f"Git cannot use the repository in {project.root}: {ran.reason}"
+    return f"Lanes are git worktrees, and {project.root} is not in a git repository."
+
+
 def with_users_checkout(project: Project, store: Store) -> Project:
     """The project as seen from its main checkout, if the app was launched inside a lane."""
     is_lane = any(lane.path == project.checkout for lane in Records(store, 0).lanes())
@@ -65,7 +72,7 @@ class Lanes:
 
     def __init__(self, project: Project, store: Store, spawner: Spawner, settings: LaneSettings) -> None:
         if not project.is_git:
-            raise UserError(f"Lanes are git worktrees, and {project.root} is not in a git repository.")
+            raise UserError(why_no_lanes(project))
         self.project = project
         self.settings = settings
         # The rest is for this package.
@@ -298,6 +305,14 @@ class Lanes:
         """The lane's own work, committed or not, by file. Writes nothing to the lane or the repository."""
         withheld = self.records.withheld(name)
         return await in_thread(snapshots.work_in, self.get(name), withheld, committed_only=self.is_visiting(name))
+
+    async def messages(self, name: str) -> list[str]:
+        """Of the lane's own commits. Empty if its branch or its base is gone, which a landing goes on to explain."""
+        lane = self.get(name)
+        with suppress(UserError):
+            tip, base = (f"refs/heads/{branch}" for branch in (lane.branch, lane.base))
+            return await in_thread(worktrees.messages, self.git, tip, base, lane.fork)
+        return []
 
     async def left_out(self, name: str) -> tuple[str, ...]:
         """What a lane whose work is all committed holds besides."""

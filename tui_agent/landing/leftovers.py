@@ -1,5 +1,6 @@
 """The files of a lane that its commit lacks. Everything blocks."""
 
+import filecmp
 import os
 import shutil
 from contextlib import suppress
@@ -14,12 +15,19 @@ _PARKED = "tui-agent-parked"
 
 
 def left_out(git: Git, checkout: Path) -> tuple[str, ...]:
-    """Untracked files, edits that git was told to overlook, and ignored files that the checkout has no twin of."""
+    """Untracked files, edits that git was told to overlook, and ignored files that the checkout has no equal of."""
     ignored = (path for path in worktrees.ignored_entries(git) if Path(path).name not in CACHES)
-    own = [path for path in ignored if not os.path.lexists(checkout / path)]
+    own = [path for path in ignored if not _has_twin(git.folder / path, checkout / path)]
     with snapshots.scratch_index(git) as scratch:
         overlooked = worktrees.changed_files(scratch) if snapshots.stop_assuming(scratch) else []
     return tuple(sorted({*worktrees.untracked_files(git), *own, *overlooked}))
+
+
+def _has_twin(own: Path, other: Path) -> bool:
+    """Folders and large files, such as builds, differ as a rule, so they are not compared."""
+    if own.is_file() and other.is_file() and own.stat().st_size <= snapshots.MAX_DIFFED_BYTES:
+        return filecmp.cmp(own, other, shallow=False)
+    return os.path.lexists(other)
 
 
 def park(git: Git, withheld: Withheld) -> list[str]:

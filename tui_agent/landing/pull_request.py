@@ -43,6 +43,10 @@ class ReadyToPush:
     commit: str
     into: str
     diff: Diff
+    subjects: tuple[str, ...]
+    """Of the branch's own commits, oldest first."""
+    carried: int
+    """How many commits of its base go along, as the remote lacks them."""
     check: CommandRun | None = None
     """None means unchecked."""
 
@@ -138,13 +142,9 @@ class PullRequests:
         expect_no_markers(git, start, commit)
         if not (diff := snapshots.diff_between(git, start, commit)).files:
             raise Stopped(NothingToLand())
-        return ReadyToPush(remote, branch, commit, into, diff)
-
-    async def title_for(self, ready: ReadyToPush) -> str:
-        """The subject of the branch's first commit."""
-        span = f"refs/remotes/{ready.remote}/{ready.into}..{ready.commit}"
-        subjects = await in_thread(self._lanes.git.run, "log", "--reverse", "--no-merges", "--format=%s", names=[span])
-        return subjects.partition("\n")[0] or ready.branch
+        own = worktrees.messages(git, commit, start, (base and git.resolve(f"refs/heads/{base}")) or "")
+        carried = len(worktrees.messages(git, commit, start)) - len(own)
+        return ReadyToPush(remote, branch, commit, into, diff, tuple(text.partition("\n")[0] for text in own), carried)
 
     async def open(self, ready: ReadyToPush, title: str, body: str = "") -> Pushed:
         """Call it once the user has approved. It never forces, and raises `UserError` if the push is refused."""

@@ -94,8 +94,10 @@ class Removal:
         created = await lanes.create(name, base=base, task_id=saved.task_id, reason=f"restored from {saved.ref}")
         lanes.records.change(name, "fork", saved.fork)
         lanes.records.withhold(name, await in_thread(_unpack, Git(created.lane.path), saved))
+        held = await in_thread(lanes.git.listed, "ls-tree", "-r", "-z", "--name-only", names=[saved.ref])
+        copied = tuple(sorted(set(created.copied).difference(held)))
         missing = tuple(path for path in created.env_left_behind if not (created.lane.path / path).exists())
-        return replace(created, lane=lanes.get(name), env_left_behind=missing)
+        return replace(created, lane=lanes.get(name), copied=copied, env_left_behind=missing)
 
 
 def tip_ref(lane: Lane) -> str:

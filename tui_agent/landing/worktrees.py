@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tui_agent.protocol.errors import UserError
+from tui_agent.protocol.messages import valid_unicode
 from tui_agent.workspace.git import Git, GitError, Ran
 
 _OPERATIONS = {
@@ -91,6 +92,13 @@ def submodules(git: Git) -> list[str]:
 
 def paths_between(git: Git, old: str, new: str, *options: str) -> list[str]:
     return git.listed("diff-tree", "-r", "-z", "--name-only", "--no-renames", *options, names=[old, new])
+
+
+def messages(git: Git, tip: str, *without: str) -> list[str]:
+    """Of the commits that `tip` has and the others lack, oldest first and without merges."""
+    options = ("-z", "--reverse", "--no-merges", "--no-show-signature", "--format=%B")
+    found = git.listed("log", *options, names=[tip, *(f"^{other}" for other in without if other)])
+    return [valid_unicode(text.strip()) for text in found if text.strip()]
 
 
 def untracked_in_the_way(git: Git, old: str, new: str) -> list[str]:

@@ -8,7 +8,7 @@ from tui_agent.config.environment import take_environment
 from tui_agent.config.trust import is_trusted
 from tui_agent.features.lanes import wording
 from tui_agent.features.lanes.closing import expect_spent
-from tui_agent.features.lanes.conversations import last_conversation
+from tui_agent.features.lanes.conversations import titles_in
 from tui_agent.features.lanes.tasks import complete_tasks, default_message, unbind_tasks
 from tui_agent.features.sandbox import open_sandbox, read_policy
 from tui_agent.landing.lander import Lander
@@ -16,7 +16,6 @@ from tui_agent.landing.outcomes import Landed, NothingToLand, Progress
 from tui_agent.landing.removal import Removal
 from tui_agent.protocol.errors import UserError
 from tui_agent.store.board import Board
-from tui_agent.store.conversations import Conversations
 from tui_agent.subcommands import Invoked
 from tui_agent.subcommands.lanes import opened
 from tui_agent.workspace.text import plain
@@ -38,8 +37,8 @@ async def _land(invoked: Invoked, name: str) -> int:
             _say(f"This folder is not trusted (see --trust). Left out: {'; '.join(settings.withheld)}")
         policy = read_policy(invoked.options, lanes.project, settings)
         spawner.sandbox = open_sandbox(policy, lanes.project, invoked.state_dir)
-        title = Conversations(store).title(last_conversation(store, lane.path) or "") or ""
-        outcome = await Lander(lanes).land(name, default_message(board, lane, title), progress=_show)
+        message = default_message(board, lane, await lanes.messages(name), titles_in(store, lane.path))
+        outcome = await Lander(lanes).land(name, message, progress=_show)
         words = wording.outcome_of(name, outcome)
         if isinstance(outcome, Landed):
             words += complete_tasks(board, outcome)

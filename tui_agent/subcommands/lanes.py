@@ -1,13 +1,13 @@
 """`tui-agent lanes`: the project's lanes, as git has them now."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
 from tui_agent.config.settings import Settings, load_settings
 from tui_agent.config.trust import is_trusted
-from tui_agent.landing.lanes import Lanes, with_users_checkout
+from tui_agent.landing.lanes import Lanes, why_no_lanes, with_users_checkout
 from tui_agent.landing.settings import lane_settings
 from tui_agent.subcommands import Invoked, iso_time
 from tui_agent.workspace.spawner import Spawner
@@ -28,8 +28,9 @@ async def opened(invoked: Invoked) -> AsyncIterator[tuple[Lanes, Settings, Spawn
 
 def run(invoked: Invoked) -> int:
     if not invoked.project.is_git:
-        return invoked.print_list([], _line, "Lanes are git worktrees, and this folder is not in a git repository.")
-    return invoked.print_list(asyncio.run(_rows(invoked)), _line, "This project has no lanes. -w NAME makes one.")
+        return invoked.print_list([], str, why_no_lanes(invoked.project))
+    rows = asyncio.run(_rows(invoked))
+    return invoked.print_list(rows, _aligned(rows), "This project has no lanes. -w NAME makes one.")
 
 
 async def _rows(invoked: Invoked) -> list[dict[str, Any]]:
@@ -53,6 +54,11 @@ async def _rows(invoked: Invoked) -> list[dict[str, Any]]:
         ]
 
 
-def _line(row: dict[str, Any]) -> str:
+def _cells(row: dict[str, Any]) -> tuple[str, ...]:
     command = " ".join((row["lastCommand"] or "").split())
-    return f"{row['name']}  {row['branch']} from {row['base']}  {row['path']}" + f"  $ {command}" * bool(command)
+    return row["name"], f"{row['branch']} from {row['base']}", row["path"], f"$ {command}" * bool(command)
+
+
+def _aligned(rows: list[dict[str, Any]]) -> Callable[[dict[str, Any]], str]:
+    widths = [max(map(len, column)) for column in zip(*map(_cells, rows), strict=True)]
+    return lambda row: "  ".join(map(str.ljust, _cells(row), widths)).rstrip()

@@ -10,7 +10,7 @@ from tests.support.tool_calls import use
 from tui_agent.agent.agent import Profile
 from tui_agent.features.lanes import LaneFeature
 from tui_agent.features.lanes.closing import REMOVE
-from tui_agent.features.lanes.sending import PUSH
+from tui_agent.features.lanes.sending import PUSH_ONLY
 from tui_agent.landing.records import Entry
 from tui_agent.workspace.workspace import Workspace
 
@@ -59,6 +59,28 @@ async def test_a_failed_check_goes_to_the_agent_with_its_output(launch, model, r
     await session.say("/land")
     assert "broken thing" in model.last_text() and (repo / "a.txt").read_text() == "one\n"
     await session.until(lambda: rows(session)["fern"].alert == "not landed: check failed")
+
+
+async def test_a_failed_landing_shows_the_lanes_output_and_not_the_bases(launch, model):
+    session = await launch(check="cat a.txt; grep -q one a.txt")
+    write(await lane(session, "fern"), {"a.txt": "broken\n"})
+    model.script(Reply("I see"))
+    await session.say("/land")
+    assert session.rows[0].text.endswith("broken\nChecking the base…\n")
+
+
+async def test_the_question_offers_the_lanes_own_messages_and_names_an_edited_env(launch, repo):
+    session = await launch()
+    fern = await lane(session, "fern")
+    commit(fern, {"b.txt": "b"}, "Add b\n\nBecause.")
+    commit(fern, {"c.txt": "c"}, "Add c")
+    write(repo, {".env": "A=1"})
+    for attempt in "12":
+        write(fern, {"d.txt": attempt, ".env": f"A={attempt}"})
+        session.submit("/land")
+        ask = await session.answer("no")
+        await session.finished()
+        assert (ask.message, ".env" in ask.check) == ("Add b\n\nBecause.\n\nAdd c", attempt == "2")
 
 
 async def test_esc_stops_a_check_and_the_lane_keeps_its_work(launch):
@@ -155,7 +177,7 @@ async def test_a_pull_request_pushes_only_after_approval(launch, repo, monkeypat
     monkeypatch.setattr("tui_agent.landing.pull_request.shutil.which", lambda name: None if name == "gh" else name)
     session = await launch(worktree="fern", check="true")
     write(folder(session), {"b.txt": "b"})
-    for answer, is_pushed in (("Cancel", False), (PUSH, True)):
+    for answer, is_pushed in (("Cancel", False), (PUSH_ONLY, True)):
         session.submit("/pr")
         await session.answer("yes", answer)
         await session.finished()

@@ -161,6 +161,24 @@ async def test_a_bad_name_returns_to_the_form_and_an_old_branch_is_offered(launc
     assert session.status.lane == "wt/fern"
 
 
+async def test_a_repository_that_git_refuses_gets_gits_reason(launch, repo):
+    git(repo, "config", "core.repositoryFormatVersion", "99")
+    session = await launch()
+    await session.say("/lanes")
+    assert "found 99" in session.notices and "/lanes says why" in panel(session).empty
+
+
+async def test_a_lanes_cost_shows_after_a_restart_before_it_is_opened(launch, model):
+    session = await launch(worktree="fern")
+    model.script(Reply("done"))
+    await session.say("hello")
+    notes = await session.until(lambda: "fern" in rows(session) and rows(session)["fern"].notes)
+    await session.quit()
+    session = await launch()
+    await session.until(lambda: "fern" in rows(session))
+    assert rows(session)["fern"].notes == notes and "$" in notes[0]
+
+
 async def test_outside_a_repository_it_says_why_there_are_no_lanes(launch, model, tmp_path):
     (plain := tmp_path.resolve() / "plain").mkdir()
     session = await launch(folder=plain)

@@ -1,17 +1,29 @@
 """The ends of a lane: landed, kept or removed."""
 
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 from tui_agent.agent.agent import Agent
 from tui_agent.features.lanes import wording
+from tui_agent.features.lanes.conversations import titles_in
 from tui_agent.features.lanes.keeper import ACTOR, Keeper
 from tui_agent.features.lanes.opening import choose
 from tui_agent.features.lanes.tasks import complete_tasks, default_message, unbind_tasks
 from tui_agent.landing.commands import OnOutput
 from tui_agent.landing.lander import Lander
 from tui_agent.landing.lanes import Lanes
-from tui_agent.landing.outcomes import Declined, Held, Landed, NothingToLand, Outcome, Progress, Proposal, Report
+from tui_agent.landing.outcomes import (
+    Conflict,
+    Declined,
+    Held,
+    Landed,
+    NothingToLand,
+    Outcome,
+    Progress,
+    Proposal,
+    Report,
+)
 from tui_agent.landing.records import Lane
 from tui_agent.landing.removal import Removal, SavedLane
 from tui_agent.landing.worktrees import some
@@ -73,7 +85,8 @@ class Closing:
                 f"Landing needs approval, and nobody is here to give it. `{self.command_for(name)}` lands it."
             )
         if not isinstance(outcome, Landed | NothingToLand | Declined):
-            keeper.setbacks[name] = f"not landed: {wording.summary_of(outcome)}"
+            files = f" in {some(outcome.files)}" if isinstance(outcome, Conflict) else ""
+            keeper.setbacks[name] = f"not landed: {wording.summary_of(outcome)}{files}"
         return outcome, wording.outcome_of(name, outcome, refusal)
 
     def _lands_unasked(self, agent: Agent) -> bool:
@@ -101,7 +114,8 @@ class Closing:
         self.expect_no_other_worker(agent, lane)
         self._begun.add(lane.path)
         await keeper.opening.offer_settings(agent, "check")
-        outcome, words = await self.land(agent, lane.name, reason.strip() or self.message_for(lane), on_output)
+        message = reason.strip() or await self.message_for(lane)
+        outcome, words = await self.land(agent, lane.name, message, on_output)
         if not isinstance(outcome, Landed):
             return outcome, words
         words += complete_tasks(keeper.board, outcome)
@@ -112,9 +126,11 @@ class Closing:
         except UserError as error:
             return outcome, f"{words} The lane stays. {error}"
 
-    def message_for(self, lane: Lane) -> str:
-        titles = (agent.status.title for agent in self._keeper.agents_in(lane.path))
-        return default_message(self._keeper.board, lane, next(filter(None, titles), ""))
+    async def message_for(self, lane: Lane) -> str:
+        keeper = self._keeper
+        titles = [agent.status.title for agent in keeper.agents_in(lane.path)]
+        titles += titles_in(keeper.around.store, lane.path)
+        return default_message(keeper.board, lane, await keeper.machinery.messages(lane.name), titles)
 
     async def keep(self, agent: Agent, lane: Lane, reason: str) -> str:
         keeper = self._keeper
@@ -133,9 +149,13 @@ class Closing:
             files = [file.path for file in (await keeper.machinery.diff(lane.name)).files]
             holds = f"It has unlanded changes to {counted(len(files), 'file')}: {some(files)}." if files else ""
         except UserError as error:
-            holds = f"Its work could not be compared with its base. {error}"
+            files, holds = [], f"Its work could not be compared with its base. {error}"
         if by_user or ((holds or lane.adopted) and agent.mode != "bypassPermissions"):
-            detail = f"{holds or 'It has nothing unlanded.'}\n\n{lane.path} is saved first; /lanes saved restores it."
+            with suppress(UserError):
+                besides = [path for path in await keeper.machinery.left_out(lane.name) if path not in files]
+                holds += f" It holds files that would never land: {some(besides)}." if besides else ""
+            holds = holds.strip() or "It has nothing unlanded."
+            detail = f"{holds}\n\n{lane.path} is saved first; /lanes saved restores it."
             if await choose(agent, Choice(f"Remove the lane {lane.name}?", detail, ("Cancel", REMOVE))) != REMOVE:
                 return None
             self._expect_unneeded(None if by_user else agent, lane)
@@ -185,7 +205,8 @@ def reporter(agent: Agent, on_output: OnOutput) -> Report:
         step = wording.STEPS[progress.step]
         if not progress.output and agent.status.state in ("busy", "asks"):
             agent.report(activity=step)
-        if on_output:
+        # The base's output would pass for the lane's, whose failure must be the last thing shown.
+        if on_output and not (progress.output and progress.step == "check base"):
             on_output(progress.output or f"{step}…\n")
 
     return report

@@ -10,13 +10,18 @@ from tui_agent.store.codec import dump
 from tui_agent.store.conversations import Conversations
 from tui_agent.store.database import Store
 
-_LAST_IN_FOLDER = """SELECT id FROM conversations JOIN state ON agent = id
+_LAST_IN_FOLDER = """SELECT id, title FROM conversations JOIN state ON agent = id
     WHERE key = ? AND json_extract(value, '$.path') = ? AND title IS NOT NULL ORDER BY updated DESC"""
 
 
 def last_conversation(store: Store, folder: Path) -> str | None:
     found: str | None = store.value(_LAST_IN_FOLDER, dump(PLACE), str(folder))
     return found
+
+
+def titles_in(store: Store, folder: Path) -> list[str]:
+    """Newest first."""
+    return [row["title"] for row in store.execute(_LAST_IN_FOLDER, dump(PLACE), str(folder))]
 
 
 async def agent_in(keeper: Keeper, folder: Path) -> Agent:

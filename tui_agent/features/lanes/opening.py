@@ -79,7 +79,7 @@ class Opening:
         if saved.task_id and (task := keeper.board.get(saved.task_id)).is_open and not task.lane:
             keeper.bind(task.id, name, "its lane was restored")
         keeper.on_change(name)
-        return name, f"{wording.creation_of(created)}\nIt has the work that was saved when it was removed."
+        return name, f"{wording.creation_of(created, 'Restored')}\nIt has the work that was saved when it was removed."
 
     def welcome(self, agent: Agent, name: str, facts: str) -> None:
         """Tell the first agent in a new lane of it, and run the set-up before its first turn."""

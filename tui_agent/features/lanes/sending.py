@@ -1,5 +1,7 @@
 """The user's own landings and pull requests. What fails in a lane goes back to its agent."""
 
+import shutil
+
 from tui_agent.agent.agent import Agent
 from tui_agent.features.lanes import wording
 from tui_agent.features.lanes.closing import reporter
@@ -16,8 +18,10 @@ from tui_agent.protocol.decisions import Choice
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.events import Toast
 from tui_agent.workspace.project import branch_of
+from tui_agent.workspace.text import counted
 
 PUSH = "Push and open a pull request"
+PUSH_ONLY = "Push (gh is not installed, so no pull request)"
 
 
 async def land_for_user(keeper: Keeper, agent: Agent, name: str) -> None:
@@ -38,7 +42,7 @@ async def open_pull_request(keeper: Keeper, agent: Agent, lane: Lane | None) -> 
             progress = reporter(agent, row.grow)
             if lane:
                 keeper.closing.expect_no_other_worker(agent, lane)
-                ready = await requests.check_lane(lane.name, keeper.closing.message_for(lane), progress)
+                ready = await requests.check_lane(lane.name, await keeper.closing.message_for(lane), progress)
             else:
                 ready = await requests.check_branch(branch, progress)
             row.failed = not isinstance(ready, ReadyToPush)
@@ -47,12 +51,21 @@ async def open_pull_request(keeper: Keeper, agent: Agent, lane: Lane | None) -> 
     if not isinstance(ready, ReadyToPush):
         words = f"Nothing was pushed. {wording.outcome_of(lane.name if lane else branch, ready)}"
         return _report(keeper, agent, lane, ready, words, f"The user tried to open a pull request. {words}")
-    title = await requests.title_for(ready)
+    title, *later = dict.fromkeys(ready.subjects) or [branch]
     files = some([file.path for file in ready.diff.files])
-    detail = f"{title}\n\n+{ready.diff.added} -{ready.diff.removed} in {files}\n{wording.verdict(ready.check)}"
-    question = Choice(f"Push {branch} to {ready.remote}, for {ready.into}?", detail, (PUSH, "Cancel"))
-    if await choose(agent, question) != PUSH:
-        return agent.transcript.notice("Nothing was pushed.")
+    facts = (
+        f"Later commits: {some(later)}" if later else "",
+        f"This also pushes {counted(ready.carried, 'unpushed commit')} of {lane.base}."
+        if lane and ready.carried
+        else "",
+        f"+{ready.diff.added} -{ready.diff.removed} in {files}",
+        wording.verdict(ready.check),
+    )
+    detail = "\n".join([title, "", *filter(None, facts)])
+    push = PUSH if shutil.which("gh") else PUSH_ONLY
+    question = Choice(f"Push {branch} to {ready.remote}, for {ready.into}?", detail, (push, "Cancel"))
+    if await choose(agent, question) != push:
+        return agent.transcript.notice("Nothing was pushed." + " The lane's work stays committed." * bool(lane))
     agent.report(activity="Pushing")
     pushed = await requests.open(ready, title, wording.verdict(ready.check))
     words = f"Pushed {branch} to {ready.remote}. {pushed.url or pushed.problem}"
@@ -68,6 +81,6 @@ def _report(keeper: Keeper, agent: Agent, lane: Lane | None, outcome: Outcome, w
     if keeper.around.host.shown is not agent:
         agent.emit(Toast(headline, "info" if is_fine else "warning"))
     if lane and isinstance(outcome, Conflict | CheckFailed | HookFailed) and not agent.resolved_model.needs_login:
-        wake(agent, f"<system-reminder>\n{for_model}\n</system-reminder>", keeper.closing.message_for(lane))
+        wake(agent, f"<system-reminder>\n{for_model}\n</system-reminder>", f"/land {lane.name}")
     else:
         agent.inbox.remind(for_model)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tui_agent.agent.agent import Agent
+from tui_agent.features.lanes.conversations import last_conversation
 from tui_agent.features.lanes.keeper import CHECKOUT, Keeper
 from tui_agent.protocol.events import PanelChanged
 from tui_agent.protocol.menus import RowAction
@@ -23,6 +24,7 @@ NEW = RowAction("n", "new", "/lane")
 _TONES: dict[str, Tone] = {"asks": "warning", "landing": "active", "busy": "active", "failed": "bad", "idle": "muted"}
 """The most pressing state comes first."""
 _NO_REPOSITORY = "Not a git repository, so no lanes."
+_UNUSABLE = "Git cannot use this repository. /lanes says why."
 
 
 class Sidebar:
@@ -32,6 +34,7 @@ class Sidebar:
         self._survey: Survey | None = None
         self._drawn: SidePanel | None = None
         self._will_draw = False
+        self._earlier_costs: dict[Path, float | None] = {}
         keeper.on_change = self._changed
         self._host.watch(lambda agent: self.refresh())
 
@@ -77,7 +80,8 @@ class Sidebar:
             rows = (*rows[:-1], replace(rows[-1], notes=(*rows[-1].notes, hint))) if hint else rows
             panel = SidePanel("Lanes", "left", 10, rows, "", summary, numbered=True, actions=(NEW,))
         else:
-            panel = SidePanel("Lanes", "left", 10, (), _NO_REPOSITORY)
+            has_git = (self.keeper.around.project.root / ".git" / "HEAD").exists()
+            panel = SidePanel("Lanes", "left", 10, (), _UNUSABLE if has_git else _NO_REPOSITORY)
         if panel != self._drawn:
             self._drawn = panel
             self.keeper.around.emit(PanelChanged(panel))
@@ -87,6 +91,13 @@ class Sidebar:
         actions = (RowAction("l", "land", f"/land {name}"), RowAction("r", "remove", f"/lanes remove {name}"))
         alert = "; ".join(filter(None, (self.keeper.setbacks.get(name), self.survey.alert_for(name))))
         return replace(row, alert=alert, actions=(row.actions[0], *actions, *row.actions[1:]))
+
+    def _earlier_cost(self, folder: Path) -> float | None:
+        """Of the conversation that the lane would open."""
+        if folder not in self._earlier_costs:
+            last = last_conversation(self.keeper.around.store, folder)
+            self._earlier_costs[folder] = self._host.shown.services.spending.cost(last) if last else None
+        return self._earlier_costs[folder]
 
     def _row(self, id: str, label: str, folder: Path, lines: str = "") -> PanelRow:
         keeper = self.keeper
@@ -98,6 +109,10 @@ class Sidebar:
         # A lead's cost takes in its teammates'.
         leads = {agent.id for agent in agents}
         costs = [each.status.cost for each in agents if each.id == each.conversation or each.conversation not in leads]
+        if agents:
+            self._earlier_costs.pop(folder, None)
+        elif id != CHECKOUT:
+            costs = [self._earlier_cost(folder)]
         cost = dollars(spent) if (spent := sum(filter(None, costs))) and id != CHECKOUT else ""
         notes = (f"{lines}  {cost}".strip(), f"{len(agents)} agents" if agents[1:] else "")
         actions = (

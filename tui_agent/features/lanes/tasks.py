@@ -1,5 +1,8 @@
 """What the end of a lane means for the tasks that are bound to it."""
 
+import re
+from collections.abc import Sequence
+
 from tui_agent.features.lanes.keeper import ACTOR
 from tui_agent.landing.outcomes import Landed
 from tui_agent.landing.records import Lane
@@ -7,10 +10,14 @@ from tui_agent.store.board import Board
 from tui_agent.store.task import numbered
 
 
-def default_message(board: Board, lane: Lane, title: str) -> str:
-    """The subject of the lane's task, or else its conversation's title, or else its name."""
+def default_message(board: Board, lane: Lane, committed: Sequence[str], titles: Sequence[str]) -> str:
+    """What the lane's commits say, or else its task's subject, a conversation's title or its name."""
+    if committed:
+        # Each attempt to land commits the newest work with this same message.
+        return "\n\n".join(dict.fromkeys(paragraph for text in committed for paragraph in text.split("\n\n")))
     subjects = (task.subject for task in board.in_lane(lane.name) if task.is_open)
-    text = next(subjects, "") or ("" if title.startswith(("/", "!")) else title) or lane.name.replace("-", " ")
+    prompts = (re.sub(r"[,;:]?( \S*)?…$", "", title) for title in titles if not title.startswith(("/", "!")))
+    text = next(filter(None, (*subjects, *prompts)), lane.name.replace("-", " "))
     return text[:1].upper() + text[1:]
 
 

@@ -91,7 +91,7 @@ def recovery_of(result: Recovered) -> str:
     return f"{start}. {outcome_of(result.lane, result.outcome)}"
 
 
-def creation_of(created: Created) -> str:
+def creation_of(created: Created, verb: str = "Made") -> str:
     lane = created.lane
     lists = {
         "Copied from the checkout": created.copied,
@@ -99,7 +99,7 @@ def creation_of(created: Created) -> str:
         "Ignored, and not copied (name them in .worktreeinclude or lanes.copy)": created.env_left_behind,
         "Empty submodules (git submodule update --init fills them)": created.empty_submodules,
     }
-    first = f"Made the lane {lane.name} at {lane.path}, on {lane.branch} from {lane.base}."
+    first = f"{verb} the lane {lane.name} at {lane.path}, on {lane.branch} from {lane.base}."
     ports = f" Its ten ports start at {lane.port} ($TUI_AGENT_PORT)."
     return "\n".join([first + ports, *(f"{label}: {some(paths)}." for label, paths in lists.items() if paths)])
 
