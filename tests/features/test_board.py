@@ -127,6 +127,7 @@ async def test_the_menu_follows_its_actions_until_it_is_closed(launch):
     actions = {action.label: action.command for action in session.view.items[0].actions}
     assert actions["lane"] == "/lane fix"
     await session.say(actions["assign"] + ' {"owner": "wren"}')
+    assert "No agent named wren" in session.notices
     await session.until(lambda: any("owner wren" in e.menu.items[0].detail for e in session.heard(events.MenuChanged)))
 
     session.send(ops.CloseView(session.view.id))

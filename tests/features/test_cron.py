@@ -56,7 +56,8 @@ async def test_creating_asks_and_answers_with_three_times(launch, model, clock):
     assert not clock.timers
     model.script(call("cron_create", cron="0 8 * * 1-5", prompt="check the build"), "Done.")
     session.submit("go")
-    assert "check the build" in (await session.answer("yes")).subject
+    ask = await session.answer("yes")
+    assert "check the build" in ask.subject and "Mon 2027-03-01 08:00" in ask.reason
     await session.finished()
     assert all(f"2027-03-0{day} 08:00 CET" in model.last_text() for day in (1, 2, 3))
     assert (states(session), list(clock.timers.values())) == (["08:00"], [LONGEST_WAIT_SECONDS])
@@ -223,3 +224,13 @@ async def test_a_conversation_that_a_schedule_reopens_gains_no_permissions_from_
     second = await launch(mode="bypassPermissions")
     await second.until(lambda: second.decisions or second.heard(events.TurnEnded))
     assert second.decisions and not (repo / "a").exists()
+
+
+async def test_each_run_in_a_conversation_that_is_off_screen_is_announced(scheduled, model, clock):
+    session = await scheduled()
+    await session.say("/clear")
+    model.script("Checked.", "Checked.")
+    for day in (1, 2):
+        await jump(clock, f"2027-03-0{day} 08:00")
+        await session.until(lambda day=day: len(session.heard(events.TurnEnded)) == 1 + day)
+    assert session.notices.count("A schedule is running") == 2

@@ -56,8 +56,8 @@ def _script(history: Sequence[Message]) -> Script:
     if not is_finished and "The team has done all it can" not in heard:
         remarks = [remark for news, remark in _REMARKS.items() if news in history[-1].text]
         return " ".join(remarks) or (
-            "The team is at work, and I sleep until it needs me. To watch a teammate, press **Ctrl+L** and Enter on "
-            "its row. **Alt+1** comes back here."
+            "The team is at work, and I sleep until it needs me. To watch a teammate, pick it in `/team`. "
+            "`/team open lead` comes back here."
         )
     yield Step(
         "The team has stopped. Let me see what reached `main`.",

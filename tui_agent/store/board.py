@@ -121,8 +121,8 @@ class Board:
         rows = self._store.execute("SELECT at, who, what, why FROM task_log WHERE task = ? ORDER BY id", id)
         return [Change(*row) for row in rows]
 
-    def times_completed(self, id: int) -> int:
-        return sum("completed" in change.what.split(", ") for change in self.log(id))
+    def completions(self, id: int) -> list[Change]:
+        return [change for change in self.log(id) if "completed" in change.what.split(", ")]
 
     def create(
         self,

@@ -180,8 +180,9 @@ async def test_a_closed_conversation_hears_of_the_end_when_it_is_opened(session,
     await session.say("/clear")
     (repo / "go").touch()
     await session.until(lambda: states(session) == {1: "completed"})
+    assert "/jobs 1 opens" in session.notices
     await session.say(f"/resume {first}")
-    assert "Job 1 (completed" in session.notices
+    assert session.notices.count("Job 1 (completed") == 2
     await session.say("and?")
     assert notices(model) == 1
 
@@ -283,3 +284,11 @@ async def test_an_end_that_cannot_be_stored_is_shown_and_stored_later(session, m
     store.execute("DROP TRIGGER full")
     await session.say("/jobs")
     assert session.view.items[0].detail.startswith("completed") and notices(model) == 1
+
+
+async def test_stopping_a_job_in_its_log_shows_there(session):
+    await use(session, "background_run", command="sleep 300")
+    await session.say("/jobs 1")
+    assert "no output yet" in session.view.text
+    await session.say(session.view.actions[0].command)
+    assert "(stopped" in session.view.title and [action.label for action in session.view.actions] == ["restart"]

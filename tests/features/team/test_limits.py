@@ -244,7 +244,8 @@ async def test_a_teammate_ends_no_task_behind_the_leads_back(launch, model):
 
 
 async def test_the_report_does_not_hide_a_lane_that_never_landed(launch, model):
-    by_speaker(model, lead=[[create("a"), spawn("wren")]], wren=[WRITE, [hold(release := threading.Event()), "Ok."]])
+    release = threading.Event()
+    by_speaker(model, lead=[[create("a"), spawn("wren")]], wren=[WRITE, [hold(release), WRITE]])
     session = await launch(**BYPASS)
     session.submit("go")
     await session.until(model.holding.is_set)
@@ -253,6 +254,7 @@ async def test_the_report_does_not_hide_a_lane_that_never_landed(launch, model):
     release.set()
     await session.finished()
     assert "#1 a: not landed; its lane task-1 is kept" in heard_by(model, "lead")
+    assert "is kept in: wren" in heard_by(model, "lead") and "no longer yours" in heard_by(model, "wren")
 
 
 async def test_a_reopened_task_is_not_taken_for_done_after_a_crash_because_it_landed_before(launch, model):
@@ -273,3 +275,11 @@ async def test_a_mistyped_command_does_not_bring_back_what_was_unticked(launch, 
     session.submit("go")
     await session.answer("yes", json.dumps({"commands": "Bash(make"}))
     assert [(grant.name, grant.text) for grant in (await session.asked()).ask.grants] == [("commands", "Bash(make")]
+
+
+async def test_the_question_points_out_a_task_that_nobody_can_take(launch, model):
+    by_speaker(model, lead=[[create("a", role="Coder"), create("b", role="writer"), spawn("wren", plan_required=True)]])
+    session = await launch()
+    session.submit("go")
+    detail = (await session.asked()).ask.detail
+    assert all(text in detail for text in ("role coder)", "role writer, WHICH NOBODY HAS", "coder, plans first"))

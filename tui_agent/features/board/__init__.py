@@ -11,7 +11,7 @@ from tui_agent.features.board import views
 from tui_agent.features.board.command import TasksCommand
 from tui_agent.features.board.tools import ClaimTask, TaskCreate, TaskGet, TaskList, TaskUpdate, actor_of
 from tui_agent.features.board.wording import line
-from tui_agent.protocol.events import MenuChanged, PanelChanged, Presented
+from tui_agent.protocol.events import MenuChanged, PanelChanged, Presented, Toast
 from tui_agent.protocol.menus import CommandInfo
 from tui_agent.store.board import Board
 from tui_agent.store.task import Task
@@ -67,6 +67,9 @@ class Tasks(Feature):
         self._refresh()
         owned = [(each, self.board.held_by(actor_of(each))) for each in self._surroundings.host.agents()]
         if task := TasksCommand(self.board, agent, self._in_forms).run(arguments):
+            names = {each.profile.name.casefold() for each, _ in owned}
+            if arguments.split()[0].casefold() == "assign" and task.owner and task.owner.casefold() not in names:
+                agent.emit(Toast(f"No agent named {task.owner} is online, so #{task.id} waits for one.", "warning"))
             for each, held in owned:
                 if task.belongs_to(actor_of(each)) or any(task.id == before.id for before in held):
                     each.inbox.remind(f"The user changed a task of yours: {line(task, {})}")

@@ -117,7 +117,6 @@ class Cron(Feature):
         # The flag was given for the conversation on screen, not for one that nobody is watching.
         if self._surroundings.options.mode in _WIDE_MODES and own_mode != "bypassPermissions":
             lead.set_mode(own_mode)
-        lead.emit(Toast(f"A schedule is running in “{lead.status.title}”. /resume {conversation} shows it."))
         self._wake_if_waited_for(lead)
         self._review()
 
@@ -144,6 +143,8 @@ class Cron(Feature):
             for schedule in started:
                 self._timetable.record_run(schedule)
                 agent.transcript.notice(views.start_notice(schedule, self._clock.now()))
+        if self._host.shown.conversation != agent.id:
+            agent.emit(Toast(f"A schedule is running in “{agent.status.title}”. /resume {agent.id} shows it."))
         self._set_timer(self._clock.now())
         self._draw()
 

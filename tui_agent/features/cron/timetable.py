@@ -80,6 +80,9 @@ class Timetable:
             raise UserError(f"There are already {MAX_SCHEDULES} schedules, which is the limit. Delete one first.")
         return upcoming
 
+    def first_time(self, cron: str, prompt: str) -> str:
+        return full_time(self.check(cron, prompt), self._clock.zone())
+
     def add(
         self, conversation: str, cron: str, prompt: str, *, recurring: bool, durable: bool, due: float | None = None
     ) -> Schedule:

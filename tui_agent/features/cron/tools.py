@@ -1,7 +1,7 @@
 """The model's three tools for schedules."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 
 from tui_agent.agent.agent import Agent
@@ -45,7 +45,10 @@ class CronCreate(CronTool[NewSchedule]):
         return f"{args.cron} ({terms(recurring=args.recurring, durable=args.durable)}): {args.prompt}"
 
     def access(self, args: NewSchedule, agent: Agent) -> Access:
-        return Acts("A schedule calls the model, and so spends money, while you are away.")
+        when = ""
+        with suppress(UserError):
+            when = f" It is first due {self._timetable.first_time(args.cron, args.prompt)}."
+        return Acts(f"A schedule calls the model, and so spends money, while you are away.{when}")
 
     async def preview(self, args: NewSchedule, agent: Agent) -> str:
         with _telling_the_model():

@@ -55,12 +55,15 @@ class Monitor:
         view, job = _view_of(record), self._supervisor.live.get(record.id)
         text = read_end(record.log, self._supervisor.size_of(record), VIEWED_BYTES)
         if job:
+            text = text or "[no output yet]\n"
             if job.viewer:
                 job.viewer.flush()
             job.viewer = LiveOutput(lambda more: self._emit(LogGrew(view, more)), tires=False)
         elif record.state != "running":
             text += _last_words(record)
-        title = f"Job {record.id} · {record.launch.lane} · {record.title}"
+        # An open log's title cannot follow the state, so it names only a final one.
+        state = "" if record.state == "running" else f" ({record.outcome})"
+        title = f"Job {record.id}{state} · {record.launch.lane} · {record.title}"
         self._emit(Presented(Log(view, title, text, _actions(record))))
 
     def view_closed(self, view: str) -> None:
@@ -75,7 +78,11 @@ class Monitor:
             if job.viewer:
                 job.viewer.flush()
                 job.viewer = None
-                self._emit(LogGrew(_view_of(job.record), _last_words(job.record)))
+                # Showing it afresh loses the reader's place, which only their own stop may do.
+                if job.stopped_by == "":
+                    self.show_log(job.record)
+                else:
+                    self._emit(LogGrew(_view_of(job.record), _last_words(job.record)))
         running = len(self._supervisor.live)
         self._emit(LeavingCosts("jobs", counted(running, "running job") if running else ""))
         self.refresh()

@@ -9,6 +9,8 @@ from tui_agent.agent.agent import Agent
 from tui_agent.agent.surroundings import Surroundings
 from tui_agent.features.jobs.log import JobLog, length_of, read_end
 from tui_agent.features.jobs.records import JobState, Launch, Record, Records
+from tui_agent.protocol.display import Level
+from tui_agent.protocol.events import Toast
 from tui_agent.store.inbox import Inbox
 from tui_agent.store.transcript import Transcript
 from tui_agent.workspace.output import LiveOutput
@@ -55,6 +57,7 @@ class Supervisor:
     def __init__(self, surroundings: Surroundings) -> None:
         self._store = surroundings.store
         self._host = surroundings.host
+        self._emit = surroundings.emit
         self._spawner = surroundings.spawner
         self.records = Records(surroundings.store)
         self.live: dict[int, Job] = {}
@@ -152,7 +155,10 @@ class Supervisor:
         if self._spawner.sandbox and (note := self._spawner.sandbox.explain(output)):
             output += f"\n{note}"
         inbox.post(f"{_opening(record)}\n{record.headline}\n{output}\n</job-ended>", wakes=wakes)
-        transcript.notice(record.headline, "info" if record.state == "completed" else "warning")
+        level: Level = "info" if record.state == "completed" else "warning"
+        transcript.notice(record.headline, level)
+        if owner is None:
+            self._emit(Toast(f"{record.headline}\n/jobs {record.id} opens its log.", level))
 
 
 def _opening(record: Record) -> str:

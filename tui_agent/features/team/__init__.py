@@ -70,6 +70,10 @@ class Teams(Feature):
                 assignment.reminded = False
 
     async def on_turn_start(self, agent: Agent) -> None:
+        if not self._unpaused.is_set():
+            # Held here, a prompt is still in the inbox, from where Esc or a crash returns it to the draft.
+            agent.report(queued=tuple(item.typed for item in agent.inbox.items() if item.typed is not None))
+            await self._wait_if_paused(agent)
         team = self._team_of(agent)
         if agent.profile.parent is None and (mate := team.crew.behind(agent)):
             shift = self._shifts[agent.id] = Shift(team, agent, mate)

@@ -68,7 +68,7 @@ class Completer:
         for task in map(crew.board.get, crew.records.assignments):
             has_lane = task.lane in present
             # One that was reopened has a landing already.
-            is_done = task.status == "in_progress" and landed[task.id] > crew.board.times_completed(task.id)
+            is_done = task.status == "in_progress" and landed[task.id] > len(crew.board.completions(task.id))
             if (is_done or (task.status == "completed" and has_lane)) and not (
                 has_lane and (await lanes.diff(task.lane)).files
             ):

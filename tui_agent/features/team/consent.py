@@ -5,10 +5,12 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.tool import ToolDenied, UserRefused
 from tui_agent.features.team.crew import Crew, Grants
+from tui_agent.features.team.report import so_far
 from tui_agent.permissions.gate import Gate
 from tui_agent.permissions.rules import check_rule
 from tui_agent.protocol.access import Acts, Runs
@@ -16,13 +18,24 @@ from tui_agent.protocol.decisions import Grant, GrantsAsk
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.events import Toast
 from tui_agent.protocol.rules import WrittenRule
+from tui_agent.store.task import Task, numbered
 from tui_agent.workspace.project import branch_of
 
 MOST_LISTED = 30
+_CHECK, _COMMANDS = "team.check", "team.commands"
 
 
-async def ask_to_start(crew: Crew, roster: Sequence[str]) -> Grants:
-    """Raises `ToolDenied` if the team may not start. `roster` describes each teammate."""
+class Member(NamedTuple):
+    name: str
+    role: str
+    plan_required: bool
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.role}{', plans first' * self.plan_required})"
+
+
+async def ask_to_start(crew: Crew, roster: Sequence[Member]) -> Grants:
+    """Raises `ToolDenied` if the team may not start."""
     lead, keeper = crew.lead, crew.parts.keeper
     if lanes := await keeper.lanes():
         base = (crew.base if crew.teammates else None) or await asyncio.to_thread(branch_of, keeper.checkout)
@@ -31,20 +44,26 @@ async def ask_to_start(crew: Crew, roster: Sequence[str]) -> Grants:
         lead.state.set("team.base", base)
     else:
         lead.transcript.notice("This is no git repository, so teammates share the folder, unchecked.", "warning")
-    check = (lanes.settings.check or await lanes.suggest_check() or "") if lanes else ""
+    if (flag := crew.parts.around.options.check) is not None:
+        lead.state.set(_CHECK, flag)
+    earlier_check = lead.state.get(_CHECK)
     uncommitted = await lanes.uncommitted() if lanes else ()
 
     is_bypassed = lead.mode == "bypassPermissions"
     by_rule = lead.services.gate.judge("spawn_teammate", Acts(""), lead.mode, lead.workspace).action == "allow"
     if is_bypassed or by_rule:
+        if lanes and earlier_check and not lanes.settings.check:
+            keeper.use_check(earlier_check)
         if uncommitted:
             lead.inbox.remind(f"Teammates will lack the checkout's uncommitted changes: {_some(uncommitted)}")
         return Grants()
 
+    check = (earlier_check or lanes.settings.check or await lanes.suggest_check() or "") if lanes else ""
+    landing = f"Land on {crew.base} when this check passes" + ("" if check else " (with none, each landing asks)")
     grants = [
         Grant("edits", "Edit files inside their lanes" if lanes else "Edit files in this folder"),
-        Grant("commands", "Run these commands", "\n".join(_rules_for(check, lead))),
-        *([Grant("landing", f"Land on {crew.base} when this check passes", check)] if lanes else []),
+        Grant("commands", "Run these commands", lead.state.get(_COMMANDS, "\n".join(_rules_for(check, lead)))),
+        *([Grant("landing", landing, check)] if lanes else []),
     ]
     title = "Bring back the team?" if crew.teammates else "Start this team?"
     ask = GrantsAsk(title, _detail(crew, roster, uncommitted), tuple(grants))
@@ -68,8 +87,10 @@ def _granted(crew: Crew, ticked: dict[str, str]) -> Grants:
     for rule in rules:
         check_rule(rule)
     commands = tuple(WrittenRule("allow", rule, crew.parts.around.project.root) for rule in rules)
+    crew.lead.state.set(_COMMANDS, "\n".join(lines))
     if check := ticked.get("landing", "").strip():
         crew.parts.keeper.use_check(check)
+        crew.lead.state.set(_CHECK, check)
     return Grants("edits" in ticked, commands, bool(check))
 
 
@@ -82,12 +103,21 @@ def _rules_for(check: str, lead: Agent) -> list[str]:
     return [*patterns, "git add *", "mkdir *"]
 
 
-def _detail(crew: Crew, roster: Sequence[str], uncommitted: Sequence[str]) -> str:
+def _task_line(task: Task, roster: Sequence[Member]) -> str:
+    has_taker = task.owner or any(each.role.casefold() == task.role for each in roster)
+    role = task.role and f"for the role {task.role}" + ("" if has_taker else ", WHICH NOBODY HAS")
+    after = f"after {numbered(task.waits_for, 5)}" if task.waits_for else ""
+    facts = "; ".join(filter(None, (after, role)))
+    return f"#{task.id} {task.subject}" + (f" ({facts})" if facts else "")
+
+
+def _detail(crew: Crew, roster: Sequence[Member], uncommitted: Sequence[str]) -> str:
     tasks = [task for task in crew.board.open_first(MOST_LISTED + 1) if task.is_open]
-    lines = [f"#{task.id} {task.subject}" + "".join(f" (after #{id})" for id in task.waits_for[:3]) for task in tasks]
+    lines = [_task_line(task, roster) for task in tasks]
     cap = crew.lead.services.max_budget_usd
     facts = {
-        "Team": ", ".join(roster),
+        "So far": so_far(crew) if crew.teammates else "",
+        "Team": ", ".join(map(str, roster)),
         "Base": crew.base or "none; they share this folder",
         "Budget": f"each {crew.settings.budgetEach}; in all {crew.settings.budget}"
         + (f"; this run ${cap:g}" if cap else ""),

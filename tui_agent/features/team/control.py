@@ -34,24 +34,24 @@ _USAGE = "Use /team alone, or with: open, interrupt or stop and a name; mail, re
 
 
 def panel(team: Team, is_paused: bool) -> SidePanel:
-    rows = tuple(_row(team, mate) for mate in team.crew.teammates)
+    rows = tuple(_row(team, mate, is_paused) for mate in team.crew.teammates)
     working = sum(row.state == "working" for row in rows)
     summary = "paused" if is_paused else f"{working} of {len(rows)} working" if rows else ""
-    return SidePanel(
-        "Team", "left", 20, rows, "Ask for a team on a big job.", summary, actions=_ACTIONS if rows else ()
-    )
+    empty = "All agents are paused. Ctrl+P goes on." if is_paused else "Ask for a team on a big job."
+    return SidePanel("Team", "left", 20, rows, empty, summary, actions=_ACTIONS if rows else ())
 
 
-def _row(team: Team, mate: Teammate) -> PanelRow:
+def _row(team: Team, mate: Teammate, is_paused: bool) -> PanelRow:
     crew = team.crew
     state, task = crew.state_of(mate), crew.task_of(mate)
     facts = [mate.role, f"#{task.id}" if task else "", dollars(crew.lead.services.spending.cost(mate.id))]
-    waits = crew.waits_for(mate) if state == "waiting" else ""
+    waits = ("your answer" if crew.is_busy(mate) else crew.waits_for(mate)) if state == "waiting" else ""
+    is_held = is_paused and state in ("working", "idle")
     return PanelRow(
         mate.id,
         mate.name,
-        state,
-        _TONES[state],
+        "paused" if is_held else state,
+        "warning" if is_held else _TONES[state],
         (" · ".join(filter(None, facts)),),
         f"for {waits}" if waits else "",
         is_shown=crew.host.shown.id == mate.id,

@@ -137,7 +137,8 @@ class Dispatcher:
             crew.revoke_plan(mate)
             if task.status == "failed":
                 crew.tell_lead(self._failure(task, mate), is_trouble=True)
-            if task.status != "completed" and (agent := crew.host.find(mate.id)):
+            by_itself = task.status == "completed" and crew.board.completions(task.id)[-1].who == mate.name
+            if not by_itself and (agent := crew.host.find(mate.id)):
                 agent.inbox.remind(f"Task #{task.id} is no longer yours ({task.status}). Do no more on it.")
         if task.status == "completed":
             self._on_progress()

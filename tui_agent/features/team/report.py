@@ -40,10 +40,21 @@ def final_report(crew: Crew) -> tuple[str, bool]:
     head = "The team has done all it can" if left else "The board is finished"
     total = dollars(crew.lead.services.spending.cost(crew.lead.id))
     summary = f"{head}: {counted(len(landed), 'task')} done, {len(left)} not, {total} in all."
-    return "\n".join([summary, *capped(landed), *capped(left)]), bool(left)
+    # A teammate is still in its own lane after a turn only if there is work in it.
+    online = ((mate, crew.host.find(mate.id)) for mate in crew.teammates)
+    lanes = [mate.lane for mate, agent in online if agent and crew.parts.keeper.lane_of(agent) == mate.lane]
+    loose = [f"Work that is no task's has not landed, and is kept in: {', '.join(lanes)}."] if lanes else []
+    return "\n".join([summary, *capped(landed), *capped(left), *loose]), bool(left)
 
 
-def progress_lines(crew: Crew) -> tuple[list[str], list[str]]:
+def so_far(crew: Crew) -> str:
+    done, left = progress_lines(crew)
+    cut_off = ", ".join(mate.name for mate in crew.teammates if mate.mid_turn)
+    died = f" Cut off at work: {cut_off}." if cut_off else ""
+    return f"The team had done {len(done)} of {len(done) + len(left)} tasks.{died}"
+
+
+def progress_lines(crew: Crew, open_mark: str = "✗") -> tuple[list[str], list[str]]:
     """A line for each task that is done, and for each that is not, from the engine's own records."""
     landings = {each.task_id: each for each in crew.parts.keeper.landings()} if crew.base else {}
     assignments, stuck, done, left = crew.records.assignments, crew.board.stuck(), [], []
@@ -61,7 +72,8 @@ def progress_lines(crew: Crew) -> tuple[list[str], list[str]]:
             done.append(f"✓ {name}: {how}, {dollars(assignment.cost)}")
         elif task.status == "pending" or task.id in unfinished or (assignment and task.status != "completed"):
             why = _why_not(task, stuck, assignment.held if assignment else "")
-            left.append(f"✗ {name}: {why}" + (f" (lane {task.lane})" if task.lane else ""))
+            mark = open_mark if task.is_open and task.id not in stuck else "✗"
+            left.append(f"{mark} {name}: {why}" + (f" (lane {task.lane})" if task.lane else ""))
     return done, left
 
 

@@ -8,12 +8,12 @@ from tui_agent.agent.agent import Agent
 from tui_agent.agent.tool import ToolDenied
 from tui_agent.features.team.budget import Budget
 from tui_agent.features.team.completion import Completer
-from tui_agent.features.team.consent import ask_to_start
+from tui_agent.features.team.consent import Member, ask_to_start
 from tui_agent.features.team.crew import LEAD, Crew, Parts
 from tui_agent.features.team.dispatch import Dispatcher
 from tui_agent.features.team.mail import USER, Post
 from tui_agent.features.team.records import Teammate
-from tui_agent.features.team.report import capped, progress_lines
+from tui_agent.features.team.report import capped, progress_lines, so_far
 from tui_agent.features.team.settings import read_team_settings
 from tui_agent.protocol.errors import UserError
 
@@ -31,7 +31,7 @@ class Team:
         self.budget = Budget(lead, crew.settings)
         self._is_asking = False
 
-    async def start(self, newcomers: Sequence[str] = ()) -> None:
+    async def start(self, newcomers: Sequence[Member] = ()) -> None:
         """Asks the user once a run, and wakes those that an earlier run cut off. Raises `ToolDenied`."""
         crew = self.crew
         if crew.grants:
@@ -42,7 +42,8 @@ class Team:
         self._is_asking = True
         try:
             await self.completer.finish_landed()
-            crew.grants = await ask_to_start(crew, [*(f"{mate.name} ({mate.role})" for mate in returning), *newcomers])
+            known = (Member(mate.name, mate.role, mate.plan_required) for mate in returning)
+            crew.grants = await ask_to_start(crew, [*known, *newcomers])
         finally:
             self._is_asking = False
         for mate in returning:
@@ -55,15 +56,11 @@ class Team:
         """Says where an earlier run left off and, if work is left, offers to go on."""
         crew = self.crew
         await self.completer.finish_landed()
-        done, left = progress_lines(crew)
-        cut_off = [mate.name for mate in crew.teammates if mate.mid_turn]
+        done, left = progress_lines(crew, open_mark="…")
+        cut_off = any(mate.mid_turn for mate in crew.teammates)
         if not (left or cut_off or self.post.pending() or crew.lead.state.get("team.unreported")):
             return
-        died = [f"Cut off at work: {', '.join(cut_off)}."] if cut_off else []
-        waits = [line.replace("✗", "…", 1) for line in left]
-        text = "\n".join(
-            [f"The team had done {len(done)} of {len(done) + len(left)} tasks.", *died, *capped(done), *capped(waits)]
-        )
+        text = "\n".join([so_far(crew), *capped(done), *capped(left)])
         crew.lead.transcript.flash(text)
         try:
             await self.start()
@@ -140,6 +137,11 @@ class Team:
 
     def _bring_back(self, mate: Teammate) -> None:
         crew = self.crew
+        if mate.standing == "interrupted" and not crew.parts.around.options.headless:
+            crew.bring_online(mate)
+            crew.lead.transcript.flash(f"{mate.name} was interrupted, and waits for you: /team open {mate.name}")
+            crew.sync_mode(mate)
+            return
         assignment = crew.assignment_of(mate)
         mate.standing = "active"
         crew.records.save(mate)

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.tool import AnyTool, Args, Arguments, Running, Tool, ToolDenied, ToolError, ToolOutput, UserRefused
+from tui_agent.features.team.consent import Member
 from tui_agent.features.team.crew import LEAD
 from tui_agent.features.team.mail import USER
 from tui_agent.features.team.report import roster_line
@@ -56,7 +57,9 @@ class Spawn(TeamTool[Newcomer]):
         team.check_newcomer(args.name)
         reply = next(each for each in reversed(call.agent.history.messages) if each.role == "assistant")
         spawns = [each.input for each in reply.calls if each.name == self.name]
-        await team.start([f"{each.get('name')} ({each.get('role')})" for each in spawns])
+        await team.start(
+            [Member(str(each.get("name")), str(each.get("role")), bool(each.get("plan_required"))) for each in spawns]
+        )
         on_prompt = await team.spawn(args.name, " ".join(args.role.split()), args.prompt, args.plan_required)
         doing = "works on your prompt" if on_prompt else "takes ready tasks by itself"
         return ToolOutput(f"{args.name} {doing}. Do not poll: end your turn, and you are woken when you are needed.")

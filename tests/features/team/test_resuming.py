@@ -1,0 +1,63 @@
+"""What the user chose for a team still holds after a restart."""
+
+import json
+import threading
+
+import pytest
+
+from tests.support.scripted_server import call, hold
+from tests.support.teamwork import by_speaker, done, heard_by, spawn, speaker
+from tui_agent.protocol import events
+
+PLAN = [call("task_create", subject="a"), spawn("wren")]
+
+
+def team_panel(session):
+    return [each.panel for each in session.heard(events.PanelChanged) if each.panel.title == "Team"][-1]
+
+
+@pytest.mark.parametrize("mode", ["auto", "bypassPermissions"])
+async def test_a_team_comes_back_with_its_check(launch, model, mode):
+    by_speaker(model, lead=[PLAN], wren=[[hold(threading.Event())], call("write_file", path="a", content="x"), done(1)])
+    first = await launch()
+    first.submit("go")
+    await first.answer("yes", json.dumps({"commands": "make *", "landing": "test -e a"}))
+    await first.until(model.holding.is_set)
+    await first.quit()
+
+    second = await launch(start="latest", mode=mode)
+    if mode == "auto":
+        ask = (await second.asked()).ask
+        assert [grant.text for grant in ask.grants] == [None, "make *", "test -e a"] and "0 of 1" in ask.detail
+    else:
+        await second.until(lambda: "The board is finished" in second.notices)
+        assert "test -e a passed" in second.notices
+
+
+async def test_an_interrupted_teammate_still_waits_for_the_user(launch, model):
+    by_speaker(model, lead=[PLAN], wren=[[hold(threading.Event())]])
+    first = await launch(mode="bypassPermissions")
+    first.submit("go")
+    await first.until(model.holding.is_set)
+    await first.say("/team interrupt wren")
+    await first.quit()
+
+    second = await launch(start="latest", mode="bypassPermissions")
+    await second.until(lambda: "wren was interrupted" in second.notices)
+    await second.say("/team")
+    assert sum(speaker(body) == "wren" for body in model.requests) == 1
+
+
+async def test_a_pause_stays_on_screen_and_a_prompt_sent_in_it_returns_as_the_draft(launch, model):
+    by_speaker(model, lead=[spawn("wren")])
+    first = await launch(mode="bypassPermissions")
+    await first.say("go")
+    await first.say("/pause")
+    first.submit("and then?")
+    await first.until(lambda: first.status.queued == ("and then?",))
+    await first.until(lambda: [row.state for row in team_panel(first).rows] == ["paused"])
+    await first.quit()
+
+    second = await launch(start="latest", mode="bypassPermissions")
+    assert [offered.text for offered in second.heard(events.DraftOffered)] == ["and then?"]
+    assert "and then?" not in heard_by(model, "lead")
