@@ -25,6 +25,8 @@ EVERYDAY = cases(r"""
     if [[ -d sub ]]; then ls sub; fi  LC_ALL=C sort a.py  awk '{print $1}' a.py  bash -c 'ls | wc -l'  cat < a.py
     cat <<'E' | wc -l⏎$(x)⏎E  ls | sort | head⏎cat a.py 2>/dev/null | wc  ls \⏎ -l # note  command -v git  cat $PWD/a.py
     echo "a $(pwd) b"  python3 --version  printf '%s\n' a  grep -c "a$" a.py  echo é "ü $(ls)"  ls | grep -v x
+    git diff HEAD~1 a.py~  [ ! -f a.py ]  [[ $PWD =~ ^/a ]]  case a in a|b) ls;; *.py) ls;; esac  ls 2>&-  ! ls
+    for d in sub; do cd $d; ls; cd ..; done; cat a.py  echo "$(cat <<'E'⏎a⏎E⏎)"  sh -c 'ls *.py | wc -l'  ls⏎\ls
 """)
 NOT_PROVEN = cases(r"""
     sort -o x a.py  sort -rno x a.py  sort --out=x a.py  sort --compress-program=x a.py  uniq a.py b.py  tree -o x
@@ -38,6 +40,9 @@ NOT_PROVEN = cases(r"""
     echo \ #; touch x  echo a\⏎#; touch x  test -v 'a[$(x)]'  [[ 'a[$(x)]' -eq 1 ]]  env -S 'touch x'  time -o x ls
     for f in a.py; do f=.env; cat $f; done  cd $X && ls  cd - && ls  cat <<E⏎ E⏎cat <<F⏎E⏎touch x⏎F  ((x))  jq -n env
     rg --context-separator -- --pre=x a  tree -I -- -o x  for _ in a.py; do : .env; cat $_; done  echo {PATH}>/dev/null
+    sh -c 'echo &>/dev/null touch x'  sh -c '[[ a > b ]]'  cat <<E⏎\a '$(touch x)'⏎E  echo "$\⏎(touch x)"  !"ls"
+    [⏎touch x ]  echo $(cat <<E⏎E⏎sort a.py; echo -o x)  for f in a.py; do cat $f\⏎b; done  < .e\⏎nv cat
+    command CI=a/b ls  \time CI=a/b ls
 """)
 NOT_FREE = cases(r"""
     cat .env  cat .ENV  cat ~/.ssh/id_rsa  cat $HOME/.ssh/id_rsa  cat /etc/passwd  cat away/x  cat away/../out/x  ls ..
@@ -119,6 +124,19 @@ def test_a_redirect_is_an_edit(lane):
     assert lane.run("echo hi > x").accepts_edits
     assert lane.run("cd sub && echo hi > x", "acceptEdits").action == "deny"
     assert lane.run("echo hi > away/x", "acceptEdits").action == "ask"
+
+
+@pytest.mark.parametrize(
+    "command",
+    cases(r"""
+        dd of=~/project/sub/x  HOME=sub; echo > ~/project/x  export PWD=sub; echo > $PWD/x  > su\⏎b/x echo
+        for a in 1; do cd sub; break; cd ..; done; echo > x  while cd sub && false; do cd ..; done; echo > x
+        echo >& '$(touch sub/x)'
+    """),
+)
+def test_a_write_is_not_taken_for_one_elsewhere(lane, command):
+    lane.load(allow=["Bash", "Edit"], deny=["Edit(sub/**)"])
+    assert lane.run(command, "acceptEdits").action != "allow"
 
 
 @pytest.mark.parametrize("command", ["tee .git/config", "cp sub/.mcp.json .", "sed -i s/a/b/ .env", "mv x .claude"])

@@ -12,6 +12,8 @@ from tui_agent.permissions.shell.words import HOLE, UNKNOWN, Word, expand
 MAX_ARGUMENTS = 10_000
 _MAX_WRAPPERS = 20
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=")
+# What dash accepts with another meaning: to it, `echo &> a b` runs b, and `[[ a > b ]]` writes b.
+_BASH_ONLY = re.compile(r"""\$['"]|\[\[|&>|\{[^\s{}]*,|[=:]~|\+=|\d\d[<>]|\btime\b""")
 _BUILT_AT_RUN_TIME = "The command that it runs is only known once it runs."
 _DECLARATIONS = {"export", "declare", "typeset", "local", "readonly", "unset", "read", "let"}
 
@@ -40,6 +42,7 @@ class Recorder:
         """Returns the folder that the shell is in if the command succeeds, and whether it is sure to."""
         settings = [word for word in assignments if not _is_harmless(word, is_exported=bool(words))]
         if not words:
+            self._doubt_if_steering(word.text for word in settings)
             self.effects.commands += [Command(word.source, [], [word], [word.source]) for word in settings]
             return cwd, False
         expansions = [self._expand(word, cwd) for word in words]
@@ -66,6 +69,10 @@ class Recorder:
         self._depth -= 1
         return after, False
 
+    def _doubt_if_steering(self, assignments: Iterable[str]) -> None:
+        if any(re.split(r"[+=\[]", text)[0] in programs.STEERING_VARIABLES for text in assignments):
+            self.doubt("It sets a variable that changes what the paths after it mean.")
+
     def _expand(self, word: Word, cwd: str | None) -> list[str]:
         arguments = expand(word, cwd)
         self._arguments += len(arguments)
@@ -90,6 +97,7 @@ class Recorder:
             # An array subscript in a variable's name is evaluated, even inside quotes.
             if name == "let" or any("[" in argument.partition("=")[0] for argument in arguments):
                 self.doubt(_BUILT_AT_RUN_TIME)
+            self._doubt_if_steering(arguments)
             command.read_only = name == "export" and bool(words) and all(_is_harmless(word, True) for word in words)
         else:
             if name == "find":
@@ -137,8 +145,11 @@ class Recorder:
             self.doubt(_BUILT_AT_RUN_TIME)
         assignments = list(command.settings)
         while rest and _ASSIGNMENT.match(rest[0].text):
-            assignments.append(rest.pop(0))
-            is_transparent &= name in ("env", "time")
+            assignments.append(word := rest.pop(0))
+            # To the others it is the name of a program, as it is to `time` where that is no keyword.
+            assigns = name == "env" or (name == "time" and not re.search(f"[/{HOLE}]", word.text))
+            if wrapper.transparent and not assigns:
+                self.doubt(_BUILT_AT_RUN_TIME)
         if not rest:
             return cwd
         if name == "xargs":
@@ -147,7 +158,7 @@ class Recorder:
         moves = name == "env" and not {"-C", "--chdir"}.isdisjoint(options)
         # The grammar does not know that `time` can stand before a compound command.
         is_compound = rest[0].text in ("{", "!", "if", "for", "while", "until", "case")
-        if moves or is_compound:
+        if moves or is_compound or name == "coproc":
             self.doubt(_BUILT_AT_RUN_TIME)
         rest = rest[is_compound:]
         first = len(self.effects.commands)
@@ -166,12 +177,15 @@ class Recorder:
         operands = [text for text in texts[(flag or 0) :] if not text.startswith("-")]
         first = len(self.effects.commands)
         if flag is not None and operands:
+            self._doubt_if_steering(word.text for word in command.settings)
             self._script(operands[0], cwd)
             is_plain = flag == 0 and re.fullmatch(r"-[ceux]+", texts[0]) and texts[1] == operands[0]
             if expand(command.words[-1], cwd) != texts[-1:] or (not is_plain and operands[1:]):
                 self.doubt(_BUILT_AT_RUN_TIME)
-            # Only bash is known to read the script as we do.
-            is_bash = command.name in ("bash", "sh") and not (command.name == "sh" and "$'" in operands[0])
+            if command.name in ("sh", "dash") and _BASH_ONLY.search(operands[0].replace("\\\n", "")):
+                self.doubt(f"{command.name} may read this script differently from bash.")
+            # Only these are known to read the script as we do.
+            is_bash = command.name in ("bash", "sh")
             self._share_consent(command, first, bool(is_plain and is_bash and is_genuine and not command.settings))
         elif not operands or "-s" in texts or HOLE in operands[0] or operands[0].startswith("/dev/"):
             self.doubt("It feeds commands to another shell.")

@@ -22,6 +22,12 @@ _ONE_LINE = {
 _FREE_TEXT = {"string", "expansion", "heredoc_body"}
 _BLANK = re.compile(rb"(?:[ \t\n]|\\\n)*")
 _DELIMITER = re.compile(rb"""(['"]?)([\w.-]+)\1|\\([\w.-]+)""")
+# The grammar ends a word at a carriage return too, and a redirect's target at a continued line.
+_WORD_END = re.compile(rb"(?:\\\n)*(?:[ \t\n;&|<>()]|\Z)")
+_WHOLE_WORDS = {"!", "{", "[", "[[", ">&-", "<&-"}
+_HOLDERS_OF_WHOLE_WORDS = {"negated_command", "compound_statement", "test_command", "file_redirect"}
+# Bash joins the lines first, and then finds a longer name or a substitution.
+_SPLIT_EXPANSION = re.compile(rb"\$\w*\\\n")
 _MAX_REPAIRS = 20
 
 
@@ -45,13 +51,21 @@ def parse(text: str) -> tuple[Node, bytes, bool]:
         if not ends:
             edges = source[: root.start_byte] + source[root.end_byte :]
             is_sure = not root.has_error and _BLANK.fullmatch(edges) and all(_is_sound(n, source) for n in nodes)
-            return root, source, bool(is_sure)
+            return root, source, bool(is_sure) and not _SPLIT_EXPANSION.search(source)
         source = b";".join(source[start:end] for start, end in pairwise([0, *ends, len(source)]))
     return Parser(_language()).parse(source).root_node, source, False
 
 
 def text_of(node: Node | None) -> str:
     return (node.text or b"").decode(errors="replace") if node else ""
+
+
+def is_whole_word(source: bytes, start: int, end: int) -> bool:
+    """Whether bash, too, starts and ends a word at these places."""
+    while source.endswith(b"\\\n", 0, start):
+        start -= 2
+    starts = start == 0 or source[start - 1] in b" \t\n;&|<>()" or source.startswith((b" ", b"\t", b"\n"), start)
+    return starts and bool(_WORD_END.match(source, end))
 
 
 def _descendants(root: Node) -> Iterator[Node]:
@@ -80,15 +94,33 @@ def _is_sound(node: Node, source: bytes) -> bool:
         return before[-1:] in b" \t\n;&|(" and not before.endswith(b"\\ ")
     if node.type == "heredoc_redirect":
         return _heredoc_ends_alike(node, source)
+    if node.type in _HOLDERS_OF_WHOLE_WORDS and not all(
+        _WORD_END.match(source, child.end_byte) for child in node.children if child.type in _WHOLE_WORDS
+    ):
+        return False
+    if node.type in ("command_substitution", "process_substitution") and _goes_on_after_heredoc(node, source):
+        return False
     return node.type in _FREE_TEXT or all(
         _BLANK.fullmatch(source, left.end_byte, right.start_byte) for left, right in pairwise(node.children)
     )
+
+
+def _goes_on_after_heredoc(substitution: Node, source: bytes) -> bool:
+    """Bash 5.2 rewrites such a substitution and loses a `;` in it, which makes one command of two."""
+    if source.find(b"<<", substitution.start_byte, substitution.end_byte) < 0:
+        return False
+    ends = [node.end_byte for node in _descendants(substitution) if node.type == "heredoc_end"]
+    return bool(ends) and not _BLANK.fullmatch(source, min(ends), substitution.end_byte - 1)
 
 
 def _heredoc_ends_alike(node: Node, source: bytes) -> bool:
     parts = {child.type: child for child in node.children}
     start, end = parts.get("heredoc_start"), parts.get("heredoc_end")
     if not start or not end or not (delimiter := _DELIMITER.fullmatch(start.text or b"")):
+        return False
+    # The grammar takes a first line that starts with a backslash for more arguments.
+    body_start = parts.get("heredoc_body", end).start_byte
+    if b"\n" in source[start.end_byte : body_start].replace(b"\\\n", b"").rstrip():
         return False
     indent = rb"\t*" if "<<-" in parts else b""
     last_line = re.compile(rb"^" + indent + re.escape(delimiter[2] or delimiter[3]) + rb"$", re.MULTILINE)

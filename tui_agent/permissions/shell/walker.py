@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from tui_agent.permissions.shell.effects import Effects, TooInvolved
 from tui_agent.permissions.shell.recorder import Recorder
-from tui_agent.permissions.shell.syntax import parse, text_of
+from tui_agent.permissions.shell.syntax import is_whole_word, parse, text_of
 from tui_agent.permissions.shell.words import HOLE, Word, expand, read_word
 
 if TYPE_CHECKING:
@@ -68,6 +69,8 @@ class _Walker:
         self._source = b""
         self._variables: dict[str, str] = {}
         self._steps = self._nesting = 0
+        self._jumps: list[Folders] = []
+        """Where the shell was at each point from which a loop may skip the rest of its body."""
 
     def script(self, text: str, cwd: str | None) -> None:
         outer = self._source, self._variables
@@ -162,8 +165,15 @@ class _Walker:
         return after
 
     def _repeat(self, parts: Sequence[Node], here: Folders) -> Folders:
-        after = self._sequence(parts, here)
-        return here if after == here else here | self._sequence(parts, here | after | {None})
+        after = self._round(parts, here)
+        return here if after == here else here | self._round(parts, here | after | {None})
+
+    def _round(self, parts: Sequence[Node], here: Folders) -> Folders:
+        """Once through a loop, which may be left after its condition, or at a `break` or `continue`."""
+        first = len(self._jumps)
+        tested = self._sequence(parts[:-1], here)
+        after = self._sequence(parts[-1:], tested)
+        return after.union(tested, *self._jumps[first:])
 
     def _for(self, node: Node, here: Folders) -> Folders:
         name, body = text_of(node.child_by_field_name("variable")), node.children_by_field_name("body")
@@ -187,6 +197,9 @@ class _Walker:
         traps = r"-(?:eq|ne|[lg][te])" if leaves[0].type == "[[" else r"[<>&|]+"
         if any(re.fullmatch(traps, text_of(leaf)) or leaf.type == "redirected_statement" for leaf in leaves):
             self.recorder.doubt(_COMPUTED)
+        gaps = (self._source[left.end_byte : right.start_byte + 1] for left, right in pairwise(leaves))
+        if leaves[0].type == "[" and any(b"\n" in gap.replace(b"\\\n", b"") for gap in gaps):
+            self.recorder.doubt(_UNREADABLE)
         operands = self._words([leaf for leaf in leaves if leaf.is_named], cwd)
         self.recorder.run([Word.literal("test"), *operands], [], cwd)
 
@@ -202,6 +215,8 @@ class _Walker:
             arguments, stdin = self._redirect(redirects, cwd)
             words = self._words([*nodes[count:], *arguments], cwd)
             target, is_certain = self.recorder.run(words, self._words(nodes[:count], cwd), cwd, stdin)
+            if any(word.text in ("break", "continue") for word in words[:3]):
+                self._jumps.append(frozenset([cwd]))
             success.add(target)
             if not is_certain or redirects:
                 failure.add(cwd)
@@ -227,6 +242,9 @@ class _Walker:
                 if node.type == "herestring_redirect":
                     stdin = target.text.replace(HOLE, "$_")
                 elif not (operator.endswith("&") and re.fullmatch(r"\d+-?|-", target.text)):
+                    # Bash expands the file name after `>&` a second time, so even `>& '$(x)'` runs x.
+                    if operator == ">&" and not re.fullmatch(r"[\w./-]+", target.text):
+                        self.recorder.doubt(_COMPUTED)
                     self.recorder.redirect(target, cwd, writes=">" in operator)
             arguments += [part for group in groups for part in group]
         return arguments, stdin
@@ -266,7 +284,7 @@ class _Walker:
         word = read_word(source, masked.decode(errors="replace").lstrip("\n"), variables)
         # `{name}>file` assigns to the variable.
         assigns = re.fullmatch(r"\{.+\}", source) and self._source.startswith((b"<", b">"), group[-1].end_byte)
-        if word.misread or assigns:
+        if word.misread or assigns or not is_whole_word(self._source, group[0].start_byte, group[-1].end_byte):
             self.recorder.doubt(_UNREADABLE)
         return word
 

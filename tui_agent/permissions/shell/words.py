@@ -23,6 +23,7 @@ _TOKEN = re.compile(
 _QUOTED_TOKEN = re.compile(
     rf"""\\(?P<escaped>[$`"\\\n])|{_VARIABLE}|(?P<stray>\$[(\[{{]|`)|(?P<single>[^\\$`]+|.)""", re.DOTALL | re.ASCII
 )
+_ASSIGNED_NAME = re.compile(r"(?:\\\n)*[A-Za-z_](?:[\w+]|\\\n)*=", re.ASCII)
 _BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
 # Quoted characters that would otherwise expand are parked on lone surrogates, which shell text cannot hold.
 _PARK = {ord(character): 0xD800 + index for index, character in enumerate("*?[]{},~")}
@@ -70,6 +71,7 @@ def read_word(source: str, masked: str, variables: Mapping[str, str]) -> Word:
 
 def _unquote(text: str, tokens: re.Pattern[str], variables: Mapping[str, str]) -> tuple[str, bool]:
     pieces, misread = [], False
+    assignment = _ASSIGNED_NAME.match(text)
     for token in tokens.finditer(text):
         kind = token.lastgroup or ""
         piece = token[kind]
@@ -87,8 +89,24 @@ def _unquote(text: str, tokens: re.Pattern[str], variables: Mapping[str, str]) -
             piece = ""
         elif kind == "stray":
             piece, misread = HOLE, True
+        elif kind == "bare" and piece == "~":
+            piece = _tilde(text, token.start(), assignment)
         pieces.append(piece if kind == "bare" else piece.translate(_PARK))
     return "".join(pieces), misread
+
+
+def _tilde(text: str, at: int, assignment: re.Match[str] | None) -> str:
+    """Bash fills it in at the start of a word, and also in any word that looks like an assignment: `dd of=~/x`."""
+    follower = text[at + 1 : at + 2]
+    if at == 0:
+        return "~" if follower in ("", "/") else HOLE
+    if assignment and (at == assignment.end() or text[at - 1] == ":"):
+        is_plain = follower in ("", "/") and at == assignment.end() and "{" not in text
+        return os.path.expanduser("~").translate(_PARK) if is_plain else HOLE
+    if text[at - 1] == "\n":
+        return HOLE
+    # After a brace or a comma it may yet come to stand first.
+    return "~" if text[at - 1] in "{,}" else "~".translate(_PARK)
 
 
 def expand(word: Word, cwd: str | None) -> list[str]:

@@ -1,0 +1,38 @@
+"""The gate against real bash. `benchmarks/gate.py` is the long run of the same commands."""
+
+import pytest
+
+from tests.permissions.real_bash import Yard
+from tests.permissions.shell_texts import shell_text
+from tui_agent.permissions.shell import recorder, walker
+
+CASES = 300
+WEAKNESSES = {
+    "ignores its doubts": (recorder.Recorder, "doubt", lambda self, reason: None),
+    "overlooks redirects": (recorder.Recorder, "redirect", lambda self, target, cwd, writes: None),
+    "does not follow cd": (recorder.Recorder, "_change_folder", lambda self, command, arguments, cwd: (cwd, True)),
+    "stops at a wrapper": (recorder.Recorder, "_unwrap", lambda self, command, cwd, stdin, is_genuine: cwd),
+    "skips branches": (walker._Walker, "_list", lambda self, node, here, redirects: self._walk(node.children[0], here)),
+}
+
+
+@pytest.fixture
+def trials(tmp_path, monkeypatch):
+    """Lazily, each command that the gate claims to understand, and what came of running it."""
+    monkeypatch.setenv("HOME", str(tmp_path.resolve() / "home"))
+    yard = Yard(tmp_path.resolve())
+    return ((text, trial) for text in map(shell_text, range(CASES)) if (trial := yard.trial(text)))
+
+
+def test_nothing_runs_or_is_written_that_the_gate_did_not_see(trials):
+    understood = list(trials)
+    assert [(text, trial.missed) for text, trial in understood if trial.missed] == []
+    # A gate that always asked would pass too, and so would stubs that recorded nothing.
+    assert len(understood) > 0.6 * CASES
+    assert sum(trial.deeds for _, trial in understood) > 2 * len(understood)
+
+
+@pytest.mark.parametrize("weakness", WEAKNESSES)
+def test_a_weakened_gate_is_caught(trials, monkeypatch, weakness):
+    monkeypatch.setattr(*WEAKNESSES[weakness])
+    assert any(trial.missed for _, trial in trials)
