@@ -56,6 +56,7 @@ class Painter:
         selected = Style(color=self._base.rich_style.color, bgcolor=highlight)
         self._selected = Style(reverse=True) if ansi or widget.app.no_color else selected
         self._styles: dict[str, Style] = {}
+        self._filters, self._background = widget.get_line_filters(), widget.background_colors[1]
 
     def style(self, names: str = "") -> Style:
         if names not in self._styles:
@@ -75,6 +76,12 @@ class Painter:
         if selected is not None and not row.line.decoration:
             body = self._highlight(body, *row.selected(selected))
         return Strip(Segment.simplify(Segment.adjust_line_length(lead + body, width, self.style(fill))), width)
+
+    def filtered(self, strip: Strip) -> Strip:
+        """For a widget that bypasses Textual's styling, which is where NO_COLOR is applied."""
+        for line_filter in self._filters:
+            strip = strip.apply_filter(line_filter, self._background)
+        return strip
 
     def _highlight(self, segments: list[Segment], start: int, end: int) -> list[Segment]:
         result = []

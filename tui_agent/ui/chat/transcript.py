@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from tui_agent.protocol.display import Block, Thought, ToolRow
+from tui_agent.protocol.display import Block, Reply, Thought, ToolRow
 from tui_agent.protocol.events import BlockDropped, BlockGrew, BlockShown, TranscriptLoaded
 
 
@@ -23,6 +23,10 @@ class Entry:
     @property
     def text(self) -> str:
         return self.block.text + "".join(self.growth)
+
+    @property
+    def whole(self) -> Block:
+        return replace(self.block, text=self.text)
 
     @property
     def foldable(self) -> bool:
@@ -58,7 +62,7 @@ class Transcript:
 
     @property
     def blocks(self) -> list[Block]:
-        return [replace(entry.block, text=entry.text) for entry in self._entries]
+        return [entry.whole for entry in self._entries]
 
     def entry(self, number: int) -> Entry:
         return self._entries[number - self._first]
@@ -103,11 +107,12 @@ class Transcript:
         self.has_earlier = page.has_earlier
 
     def _show(self, block: Block) -> None:
-        if block.id in self._numbers:
-            self._entries[self._numbers[block.id] - self._first] = Entry(block)
-        else:
+        if (number := self._numbers.get(block.id)) is None:
             self._numbers[block.id] = self.numbers.stop
             self._entries.append(Entry(block))
+        # A reply comes again, whole, when it is saved. With its old entry it keeps its rows too.
+        elif not (isinstance(block, Reply) and block == self.entry(number).whole):
+            self._entries[number - self._first] = Entry(block)
 
     def _drop(self, block_id: str) -> None:
         number = self._numbers.pop(block_id)

@@ -18,6 +18,7 @@ from textual.widget import Widget
 
 from tui_agent.protocol.display import Block, ToolRow
 from tui_agent.ui.chat.blocks import OPEN_CHILD
+from tui_agent.ui.chat.compositing import paint_only_what_shows
 from tui_agent.ui.chat.layout import Layout
 from tui_agent.ui.chat.lines import BLANK, Row, Span, copied
 from tui_agent.ui.chat.paint import Painter
@@ -123,7 +124,7 @@ class ChatView(Widget, can_focus=True):
             self.refresh()
             return
         new, (width, height) = self._frame, self.size
-        if changed := [y for y in range(height) if (old.at(y), old.bar(y)) != (new.at(y), new.bar(y))]:
+        if changed := [y for y in range(height) if old.at(y) != new.at(y) or old.bar(y) != new.bar(y)]:
             self.refresh(Region(0, changed[0], width, changed[-1] + 1 - changed[0]))
 
     def toggle_expanded(self) -> None:
@@ -208,11 +209,8 @@ class ChatView(Widget, can_focus=True):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         """Textual caches lines by their place, so it would style every one again whenever the text scrolls."""
-        strips = [self._strip(look) for look in self._looks(crop.line_range)]
-        background = self.background_colors[1]
-        for line_filter in self.get_line_filters():
-            strips = [strip.apply_filter(line_filter, background) for strip in strips]
-        return [strip.crop(*crop.column_span) for strip in strips]
+        left, right = crop.column_span
+        return [self._strip(look).crop(left, right) for look in self._looks(crop.line_range)]
 
     def render_line(self, y: int) -> Strip:
         """Textual asks for one line to find the text under the mouse. Only that needs offsets, which are slow."""
@@ -236,7 +234,7 @@ class ChatView(Widget, can_focus=True):
             body = painter.strip(look.row, look.width, look.selected, under)
             bar, bar_style = look.bar
             segments = [Segment(sign, painter.style(under)), *body, Segment(bar, painter.style(bar_style))]
-            strip = self._strips[look] = Strip(Segment.simplify(segments), look.width + _GUTTERS)
+            strip = self._strips[look] = painter.filtered(Strip(Segment.simplify(segments), look.width + _GUTTERS))
         return strip
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
@@ -252,6 +250,10 @@ class ChatView(Widget, can_focus=True):
         super().notify_style_update()
         self._painter = None
         self._strips.clear()
+
+    def on_mount(self) -> None:
+        # Here, because the chat is what changes twenty times a second.
+        paint_only_what_shows(self.screen)
 
     def on_resize(self) -> None:
         self.sync()
