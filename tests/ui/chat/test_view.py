@@ -132,6 +132,25 @@ async def test_a_running_row_shows_its_latest_output_and_a_finished_one_folds():
         assert not app.view.has_focus
 
 
+async def test_a_denied_row_shows_its_reason_while_folded():
+    app = Chat([ToolRow("t", "bash", "rm -rf data", "denied", text="Denied: the rule Bash(rm *) forbids it.")])
+    async with app.run_test():
+        assert app.lines()[1] == "  │ Denied: the rule Bash(rm *) forbids it."
+
+
+async def test_a_streamed_reply_is_drawn_again_only_if_it_is_saved_with_other_text(monkeypatch):
+    app = Chat([Reply("a", "one")])
+    async with app.run_test():
+        app.send(BlockGrew("main", "a", " two"))
+        assert app.lines()[0] == "  one two"
+        drawn, draw = [], layout.draw
+        monkeypatch.setattr(layout, "draw", lambda entry, *rest: drawn.append(entry.text) or draw(entry, *rest))
+        for saved in ("one two", "other"):
+            app.send(BlockShown("main", Reply("a", saved)))
+            assert app.lines()[0] == f"  {saved}"
+        assert drawn == ["other"]
+
+
 async def test_thinking_is_one_live_line_until_it_is_expanded():
     app = Chat([Thought("t", "first idea\n" * 20)])
     async with app.run_test():

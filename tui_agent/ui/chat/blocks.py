@@ -95,7 +95,7 @@ def _tool(entry: Entry, call: ToolRow, width: int, is_open: bool) -> list[Row] |
             return rows
     if is_open:
         return PlainStream(width, _RAIL, rows, "", verbatim=True)
-    return rows + _output_ending(entry, width) if call.outcome in ("running", "failed") else rows
+    return rows + _output_ending(entry, width) if call.outcome in ("running", "failed", "denied") else rows
 
 
 def _last_line(entry: Entry) -> str:
