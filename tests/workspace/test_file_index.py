@@ -1,4 +1,5 @@
 import asyncio
+import random
 
 import pytest
 
@@ -29,6 +30,17 @@ def index(tmp_path):
 )
 async def test_the_best_matches_come_first_and_ignored_files_never(index, query, expected):
     assert await index.match(query) == expected
+
+
+async def test_earlier_keys_never_change_the_matches(tmp_path, monkeypatch):
+    monkeypatch.setattr(file_index, "_FUZZY_CANDIDATES", 5)
+    chance = random.Random(0)
+    for _ in range(80):
+        (tmp_path / "".join(chance.choices("abcd", k=7))).touch()
+    typed_into, query = FileIndex(tmp_path), ""
+    for _ in range(40):
+        query = query[: chance.choice([6, 6, 6, 2])] + chance.choice("abcd")
+        assert await typed_into.match(query) == await FileIndex(tmp_path).match(query), query
 
 
 async def test_the_limit_holds(index):

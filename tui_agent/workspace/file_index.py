@@ -4,14 +4,16 @@ import asyncio
 import re
 import time
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from itertools import accumulate, islice
+from collections.abc import Iterator
+from itertools import accumulate, chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from tui_agent.workspace.ripgrep import SearchError, list_files
 
 MAX_FILES = 200_000
 FRESH_SECONDS = 3.0
+_FEW_FILES = 5_000
 _MAX_QUERY_CHARS = 200
 _FUZZY_CANDIDATES = 300
 
@@ -19,7 +21,7 @@ _FUZZY_CANDIDATES = 300
 class FileIndex:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._listing = _Listing(())
+        self._listing = _Listing(frozenset())
         self._fresh_until = 0.0
         self._refresh: asyncio.Task[None] | None = None
 
@@ -28,22 +30,37 @@ class FileIndex:
         if self._refresh is None or (self._refresh.done() and time.monotonic() > self._fresh_until):
             self._refresh = asyncio.create_task(self._list())
         # A small project is listed again in no time. In a large one, the old listing serves until the new is there.
-        await asyncio.wait([self._refresh], timeout=0.02 if self._listing.paths else None)
+        if (count := len(self._listing.files)) <= _FEW_FILES:
+            await asyncio.wait([self._refresh], timeout=0.02 if count else None)
         return await asyncio.to_thread(self._listing.match, query, limit)
 
     async def _list(self) -> None:
         started = time.monotonic()
         try:
-            self._listing, _ = await list_files(self._root, lambda files: _Listing(islice(files, MAX_FILES)))
+            self._listing, _ = await list_files(self._root, self._listing_of)
         except SearchError:
-            self._listing = _Listing(())
+            self._listing = _Listing(frozenset())
         self._fresh_until = time.monotonic() + max(FRESH_SECONDS, 20 * (time.monotonic() - started))
+
+    def _listing_of(self, names: Iterator[str]) -> "_Listing":
+        files = frozenset(islice(names, MAX_FILES))
+        return self._listing if files == self._listing.files else _Listing(files)
+
+
+class _Scan(NamedTuple):
+    """Of the paths before number `end`, only `found` have the letters of `query` in order."""
+
+    query: str
+    found: list[int]
+    end: int
 
 
 class _Listing:
     """Paths, shortest first, so that a search can stop at its first few hits."""
 
-    def __init__(self, files: Iterable[str]) -> None:
+    def __init__(self, files: frozenset[str]) -> None:
+        self.files = files
+        self._scan = _Scan("", [], 0)
         paths: set[str] = set()
         for path in filter(str.isprintable, files):
             while path and path not in paths:
@@ -84,8 +101,16 @@ class _Listing:
             hit = in_name or scattered.search(path)
             return in_name is None, len(hit[0] if hit else path)
 
-        candidates = self._whole.matching(re.compile("\n" + "".join(steps)))
-        yield from sorted(islice(candidates, _FUZZY_CANDIDATES), key=looseness)
+        yield from sorted(self._scattered(query, re.compile("\n" + "".join(steps))), key=looseness)
+
+    def _scattered(self, query: str, pattern: re.Pattern[str]) -> list[int]:
+        """Another letter can only narrow the last scan, so a whole word costs one pass and not one for each key."""
+        last = self._scan
+        known, end = (last.found, last.end) if query.startswith(last.query) else ([], 0)
+        kept = (number for number in known if self._whole.matches(number, pattern))
+        found = list(islice(chain(kept, self._whole.matching(pattern, end)), _FUZZY_CANDIDATES))
+        self._scan = _Scan(query, found, found[-1] + 1 if len(found) == _FUZZY_CANDIDATES else len(self.paths))
+        return found
 
 
 class _Lines:
@@ -100,8 +125,12 @@ class _Lines:
         while (position := self._text.find(text, self._starts[number + 1])) >= 0:
             yield (number := bisect_right(self._starts, position) - 1)
 
-    def matching(self, pattern: re.Pattern[str]) -> Iterator[int]:
-        return (bisect_right(self._starts, hit.start()) - 1 for hit in pattern.finditer(self._text))
+    def matches(self, number: int, pattern: re.Pattern[str]) -> bool:
+        return pattern.match(self._text, self._starts[number]) is not None
+
+    def matching(self, pattern: re.Pattern[str], first: int) -> Iterator[int]:
+        hits = pattern.finditer(self._text, self._starts[first])
+        return (bisect_right(self._starts, hit.start()) - 1 for hit in hits)
 
 
 def _name(path: str) -> str:
