@@ -36,6 +36,19 @@ def test_line_endings_never_change_what_an_edit_means(pieces, old, new):
     assert after.decode().replace("\r\n", "\n") == shown.replace(old, new)
 
 
+BYTES = st.lists(st.sampled_from([b"a", b" ", b"\t", b"\n", b"\r\n", b"\r", b"\xf1", "森".encode()])).map(b"".join)
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.sampled_from([b"", BOM]), BYTES, st.lists(st.sampled_from(["b", "\n", "\r\n"])), BYTES, st.text("c\n\\1"))
+def test_every_byte_outside_the_span_stays(bom, before, pieces, after, new):
+    span = f"<{''.join(pieces)}>"
+    edited = replaced(bom + before + span.encode() + after, span.replace("\r\n", "\n"), new)
+    start, end = len(bom + before), len(edited) - len(after)
+    assert (edited[:start], edited[end:]) == (bom + before, after)
+    assert edited[start:end].replace(b"\r\n", b"\n") == new.encode()
+
+
 @pytest.mark.parametrize(
     ("before", "old", "new", "message"),
     [
