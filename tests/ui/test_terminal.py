@@ -101,7 +101,8 @@ def test_the_editor_edits_the_draft_and_its_failure_loses_nothing(launch, tmp_pa
     editor = tmp_path / "my editor"
     editor.write_text('#!/bin/sh\ncase "$(cat "$1")" in *edited*) exit 3;; esac\nprintf " edited\\r\\n" >> "$1"\n')
     editor.chmod(0o755)
-    terminal = launch(VISUAL=f"'{editor}'", PATH="/usr/bin:/bin")
+    # By name, since the toast quotes it: with the folder in it, the toast would wrap differently from run to run.
+    terminal = launch(VISUAL=f"'{editor.name}'", PATH=f"{tmp_path}:/usr/bin:/bin")
     terminal.process.send("draft\x07")
     terminal.sees("draft edited")
     terminal.process.send("\x07")
