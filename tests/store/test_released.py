@@ -1,0 +1,97 @@
+"""The store of each released version still opens whole. `scripts/released_store.py` tells what is in one."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.store.released import image
+from tests.support.scripted_server import call
+from tests.support.teamwork import by_speaker, done, git, heard_by
+from tui_agent.config.options import Options
+from tui_agent.engine.folders import project_state_dir
+from tui_agent.features.undo.checkpoints import Checkpoints
+from tui_agent.landing.records import Records
+from tui_agent.protocol.display import Thought
+from tui_agent.store.database import Store
+from tui_agent.subcommands import run_subcommand
+from tui_agent.workspace.project import find_project
+
+RELEASES = sorted(path.parent for path in Path(image.__file__).parent.glob("*/store.sql"))
+
+
+@pytest.fixture(autouse=True, params=RELEASES, ids=lambda path: path.name)
+def released(request, clean_environment, repo):
+    image.restore(request.param, repo)
+
+
+@pytest.fixture
+def listed(repo, capsys):
+    def run(subcommand):
+        assert run_subcommand([subcommand], find_project(repo), Options(repo), as_json=True) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+@pytest.fixture
+def resume(launch, listed):
+    return lambda title: launch(resume=next(each["id"] for each in listed("sessions") if each["title"] == title))
+
+
+def test_the_lists_and_the_undo_history(listed, repo):
+    assert [each["title"] for each in listed("sessions")] == [
+        "Add a slow file",
+        "Build the compiler",
+        "Port the parser",
+    ]
+    assert [(task["subject"], task["status"], task["owner"], task["blockedBy"]) for task in listed("tasks")] == [
+        ("Add the lexer", "completed", "wren", []),
+        ("Add the parser", "in_progress", "wren", [1]),
+    ]
+    fern, task = listed("lanes")
+    assert (fern["branch"], fern["lastEvent"]["action"], task["task"]) == ("wt/fern", "enter", 2)
+    state = project_state_dir(find_project(repo))
+    with closing(Store(state)) as store:
+        records = Records(store, 0)
+        assert [(each.commit, each.check.exit_code) for each in records.landings()] == [
+            (git(repo, "rev-parse", "@"), 0)
+        ]
+        assert records.journal()["fern"].step == "check"
+
+    assert listed("undo") == [{"path": "notes.txt", "outcome": "reverted"}]
+    assert not (repo / "notes.txt").exists()
+    Checkpoints(state, repo).reverse("redo", answers=None)
+    assert (repo / "notes.txt").read_text() == "héllo 🙂\n"
+    assert Checkpoints(state, Path(fern["path"])).reverse("undo", answers=None).step.label == "Add a slow file"
+
+
+async def test_a_conversation_goes_on_with_its_jobs_and_schedules(resume, model):
+    by_speaker(model)
+    session = await resume("Port the parser")
+    assert [block.text for block in session.blocks if isinstance(block, Thought)] == ["Plan first.", "Write it down."]
+    assert [row.tool for row in session.rows][:3] == ["todo", "write_file", "cron_create"]
+    assert session.status.cost > 0
+
+    await session.say("Are you there?")
+    by_speaker(
+        model, lead=[[call("check_background", job_id=1), call("check_background", job_id=2), call("cron_list")]]
+    )
+    await session.say("Go on")
+    built, lost, schedules = (result["content"] for result in model.results())
+    assert "completed" in built and "\nbuilt" in built and "lost" in lost and "Mind the leap day" in schedules
+    sent = json.dumps(model.requests[-1]["messages"])
+    assert "The gist." in sent and "Write it down." in sent and "Plan first." not in sent
+
+
+async def test_a_team_comes_back_with_its_mail_and_finishes(resume, model, listed, repo):
+    by_speaker(model, wren=[call("write_file", path="parser.py", content="parser\n"), done(2)])
+    session = await resume("Build the compiler")
+    ask = (await session.asked()).ask
+    await session.answer("yes", json.dumps({grant.name: grant.text or "" for grant in ask.grants}))
+    await session.until(lambda: listed("tasks")[1]["status"] == "completed")
+    assert "Mind the comments" in heard_by(model, "wren") and "It is late" in heard_by(model, "wren")
+    assert (repo / "parser.py").exists()
+    await session.say("/team mail")
+    assert "lead → wren\nTake tasks." in session.view.text
