@@ -59,6 +59,7 @@ class ConversationCommands:
     def _idle_lead(self, agent: Agent) -> Agent:
         for each in self._host.agents():
             if each.conversation == agent.conversation and self._host.is_busy(each):
-                who = "The agent" if each is agent else each.status.name
-                raise UserError(f"{who} is working. Press Esc to stop it first.")
+                if each is agent:
+                    raise UserError("The agent is working. Press Esc to stop it first.")
+                raise UserError(f"{each.status.name} is working. To stop it, open it with Ctrl+L and press Esc there.")
         return self._host.session_of(agent).lead
