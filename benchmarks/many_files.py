@@ -57,7 +57,7 @@ def key_times(terminal: TimedTerminal, offered: dict[str, list[str]], query: str
         if new:
             yield took
         shown = offered[query[:end]]
-        terminal.drain(0.1)
+        terminal.drain(0.06)
     terminal.send(CLEAR_LINE)
     terminal.drain(0.1)
 
