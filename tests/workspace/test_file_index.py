@@ -47,7 +47,9 @@ async def test_the_limit_holds(index):
     assert len(await index.match("t", limit=2)) == 2
 
 
-async def test_a_new_file_shows_up(index, tmp_path, monkeypatch):
+@pytest.mark.parametrize("few_files", [100, 1])
+async def test_a_new_file_shows_up(index, tmp_path, monkeypatch, few_files):
+    monkeypatch.setattr(file_index, "_FEW_FILES", few_files)
     monkeypatch.setattr(file_index, "FRESH_SECONDS", 0)
     assert await index.match("zebra") == []
     (tmp_path / "zebra").touch()

@@ -37,7 +37,9 @@ class FileIndex:
     async def _list(self) -> None:
         started = time.monotonic()
         try:
-            self._listing, _ = await list_files(self._root, self._listing_of)
+            # Nobody waits for a large project's refresh, and on every core it would hold up the keys.
+            is_large = len(self._listing.files) > _FEW_FILES
+            self._listing, _ = await list_files(self._root, self._listing_of, one_core=is_large)
         except SearchError:
             self._listing = _Listing(frozenset())
         self._fresh_until = time.monotonic() + max(FRESH_SECONDS, 20 * (time.monotonic() - started))

@@ -65,9 +65,12 @@ async def ripgrep(
     return await reading, bool(timed_out)
 
 
-async def list_files(folder: Path, collect: Callable[[Iterator[str]], Result]) -> tuple[Result, bool]:
+async def list_files(
+    folder: Path, collect: Callable[[Iterator[str]], Result], *, one_core: bool = False
+) -> tuple[Result, bool]:
     """As `ripgrep`, with the paths of the files below `folder`, relative to it and in no order."""
-    return await ripgrep(["--files"], folder, b"\0", lambda records: collect(map(os.fsdecode, records)))
+    arguments = ["--files", "--threads=1"] if one_core else ["--files"]
+    return await ripgrep(arguments, folder, b"\0", lambda records: collect(map(os.fsdecode, records)))
 
 
 def _records(stream: io.BufferedReader, separator: bytes) -> Iterator[bytes]:
