@@ -1,12 +1,13 @@
 """The engine as a front end holds it. Importing this is cheap, so that the screen can paint first."""
 
 import asyncio
+import gc
 import threading
 from collections.abc import Callable, Mapping, Sequence
 
 from tui_agent.config.options import Options
 from tui_agent.engine.faults import explain
-from tui_agent.protocol.events import Event, Stopped
+from tui_agent.protocol.events import Event, Spent, Stopped
 from tui_agent.protocol.ops import Op
 from tui_agent.workspace.project import Project
 
@@ -44,8 +45,25 @@ class LocalEngine:
         from tui_agent.engine.outbox import Outbox
         from tui_agent.engine.setup import Setup
 
-        outbox = Outbox(deliver)
+        outbox, is_loaded = Outbox(deliver), False
+
+        def emit(event: Event) -> None:
+            nonlocal is_loaded
+            if not is_loaded and isinstance(event, Spent):
+                is_loaded = True
+                _collect_old_garbage_often()
+            outbox.emit(event)
+
         try:
-            return await Engine(Setup(self._options, self._project, self._environment), outbox.emit).serve(self._ops)
+            return await Engine(Setup(self._options, self._project, self._environment), emit).serve(self._ops)
         finally:
             outbox.flush()
+
+
+def _collect_old_garbage_often() -> None:
+    """By the first reply the SDK is loaded. With its objects set aside, a full collection is too short to feel.
+
+    Textual's painted lines are cycles that die old, and would otherwise pile up for a quarter of an hour.
+    """
+    gc.freeze()
+    gc.set_threshold(gc.get_threshold()[0], 2, 2)
