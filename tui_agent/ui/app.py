@@ -10,6 +10,7 @@ from textual.driver import Driver
 from tui_agent.protocol.handle import EngineHandle
 from tui_agent.ui.bridge import Bridge, EventsArrived
 from tui_agent.ui.controller import Controller
+from tui_agent.ui.panels.sidebar import Sidebar
 from tui_agent.ui.screen import MainScreen
 from tui_agent.ui.themes import DARK, THEMES
 
@@ -21,7 +22,7 @@ class AgentApp(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     BINDINGS = [Binding("ctrl+c,super+c", "cancel", priority=True)]  # noqa: RUF012
     CSS = """
-    ToastRack { dock: top; align: right top; margin: 1 0 0 0; }
+    ToastRack { dock: top; align: right top; margin: 1 0 0 0; overflow-y: hidden; padding-right: 2; }
     Toast { width: auto; max-width: 70%; padding: 0 1; background: $panel; }
     ModalScreen ToastRack { margin: 0; }
     ModalScreen Toast { margin: 0; max-width: 100%; }
@@ -66,15 +67,31 @@ class AgentApp(App[None], inherit_bindings=False):
             self._main.receive(message.events)
 
     async def on_event(self, event: events.Event) -> None:
-        # The focus must move before the key is routed, or the keys behind it would overtake it.
-        is_input = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
-        if not (is_input and self._main.take_input(event)):
+        if event.is_forwarded or not self._take_input(event):
             await super().on_event(event)
+
+    def _take_input(self, event: events.Event) -> bool:
+        # The screen and the focus must change before the key is routed, or the keys behind it would overtake it.
+        if not isinstance(event, events.InputEvent | events.Paste):
+            return False
+        dialogs = self.controller.dialogs
+        dialogs.note_presence()
+        if isinstance(event, events.Key) and dialogs.take_key(event.key):
+            if dialogs.waiting and isinstance(self._main.focused, Sidebar):
+                self._main.action_escape()  # or the letters typed after the answer would run the row's actions
+            return True
+        return isinstance(event, events.Key | events.Paste) and self._main.take_input(event)
 
     def _refresh_notifications(self) -> None:
         # Textual calls this for each new toast and each change of screen, and has no limit of its own.
         for old in list(self._notifications)[: -MAX_TOASTS if len(self.screen_stack) == 1 else -1]:
             del self._notifications[old]
+        # Textual removes such a toast but not its holder, which would push later toasts down.
+        current = tuple(each.identity for each in self._notifications)
+        for screen in self.screen_stack:
+            for holder in screen.query("ToastHolder"):
+                if not str(holder.id).endswith(current):
+                    holder.remove()
         super()._refresh_notifications()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

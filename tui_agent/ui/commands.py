@@ -6,6 +6,7 @@ from typing import Protocol
 
 from tui_agent.protocol.display import Level
 from tui_agent.protocol.menus import CommandInfo, Menu, MenuItem, Page
+from tui_agent.ui.dialogs.host import LATER_KEY
 from tui_agent.ui.themes import THEMES
 
 KEYS = (
@@ -22,6 +23,7 @@ KEYS = (
     ("Ctrl+L", "Go to the lanes and the team; again, back"),
     ("Ctrl+T", "Go to the todos, tasks, jobs and schedules; again, back"),
     ("Alt+1..9", "Switch lane"),
+    (LATER_KEY.title(), "Put the waiting decisions aside; again, bring them back"),
     ("Ctrl+C", "Copy the selection, or clear the draft; twice, quit"),
 )
 

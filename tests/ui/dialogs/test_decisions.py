@@ -6,7 +6,7 @@ from textual import events
 from textual.widgets import TextArea
 
 from tests.support.dialogs import LANDING, RUN_TESTS, TEAM, edit_of, running
-from tui_agent.protocol.decisions import Choice, Decision, PlanAsk, Question
+from tui_agent.protocol.decisions import Choice, Decision, Grant, PlanAsk, Question
 from tui_agent.protocol.events import DecisionAsked, DecisionSettled
 from tui_agent.protocol.menus import Menu, MenuItem
 from tui_agent.protocol.ops import Interrupt
@@ -63,10 +63,18 @@ async def test_typing_at_a_question_with_options_answers_in_those_words(words):
         assert (app.answers, app.draft) == ([(1, "yes", words)], "")
 
 
+@pytest.mark.parametrize(("key", "option"), [("y", "Remove it"), ("n", "Cancel")])
+async def test_going_ahead_or_cancelling_takes_y_and_n(key, option):
+    async with running(Choice("Remove the lane?", "It is saved first.", ("Cancel", "Remove it"))) as (app, pilot):
+        await app.armed()
+        await app.shortcut(pilot, key)
+        assert app.answers == [(1, "yes", option)]
+
+
 async def test_a_key_stops_the_turn_of_the_agent_that_asks():
     async with running(RUN_TESTS) as (app, pilot):
         await app.armed()
-        await app.sees("ctrl+x stop the turn")
+        await app.sees("ctrl+x stop")
         await app.keys(pilot, "ctrl+x")
         assert app.ops == [Interrupt("agent-7")]
 
@@ -120,6 +128,13 @@ async def test_only_ticked_grants_are_given_with_their_lines_as_edited():
         await app.sees("[ ] Land")
         await app.keys(pilot, "up", "enter", "ctrl+u", *"mypy", "enter", "up", "up", " ", "enter", "up", "enter")
         assert json.loads(app.answers[0][2]) == {"edits": "", "run": "pytest *\nmypy"}
+
+
+async def test_a_second_grant_with_lines_has_a_key_too():
+    async with running(replace(TEAM, grants=(*TEAM.grants, Grant("check", "Check", "make test")))) as (app, pilot):
+        await app.armed()
+        await app.shortcut(pilot, "f")
+        await app.sees("Check (one to a line)")
 
 
 async def test_a_double_enter_answers_only_the_first_of_the_queue():

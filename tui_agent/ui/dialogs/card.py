@@ -13,9 +13,11 @@ from tui_agent.ui.chat.document import DocumentView
 from tui_agent.ui.chat.lines import wrap
 from tui_agent.ui.dialogs.field import Field
 from tui_agent.ui.dialogs.frame import Frame, key_hints, one_line
+from tui_agent.ui.dialogs.host import LATER_KEY
 from tui_agent.ui.dialogs.wording import Offer, Wording, word
 
 STOP_KEY = "ctrl+x"
+_KEPT_CHARS_SHOWN = 30
 
 
 def _document(wording: Wording) -> DocumentView:
@@ -67,9 +69,15 @@ class Card(Frame):
     }
     """
 
-    def __init__(self, decision: Decision) -> None:
+    def __init__(self, decision: Decision, begun: "Card | None" = None) -> None:
+        """`begun` is its card from before it was put aside.
+
+        A field that was open there stays shut until it is chosen again, as any typing and Enter would answer in it.
+        """
         self.decision = decision
-        self.wording = word(decision.ask)
+        self.wording: Wording = begun.wording if begun else word(decision.ask)
+        self._kept: dict[int, str] = begun._typing() if begun else {}
+        """What was typed in a field that is now shut, by its offer's index."""
         super().__init__("")
         asker = " in ".join(filter(None, (decision.agent_name, decision.lane))) if decision.agent_name else ""
         self.border_title = Content.assemble(
@@ -80,7 +88,7 @@ class Card(Frame):
         """The offer whose field is open."""
         self.field = Field()
         self.field.display = False
-        self._index: int | None = 0
+        self._index: int | None = begun._index if begun else 0
         self._heading = Static(self._heading_text(), id="heading")
         self._body = _document(self.wording)
         self._body.add_class("body")
@@ -112,6 +120,21 @@ class Card(Frame):
     @property
     def highlighted(self) -> Offer | None:
         return self.wording.offers[self._index] if self.wording.offers and self._index is not None else None
+
+    @property
+    def unsent_words(self) -> str:
+        """The user's own, which must outlive a decision that is withdrawn."""
+        entries = ((self.wording.offers[index].entry, text) for index, text in self._typing().items())
+        return "\n".join(text for entry, text in entries if entry and entry.prose and text)
+
+    def forget_typing(self) -> None:
+        self.entering = None
+        self._kept.clear()
+
+    def _typing(self) -> dict[int, str]:
+        if self.entering and self.entering.entry and self.field.value != self.entering.entry.text:
+            return self._kept | {self.wording.offers.index(self.entering): self.field.value}
+        return dict(self._kept)
 
     def move(self, step: int) -> None:
         if self.wording.offers:
@@ -147,10 +170,11 @@ class Card(Frame):
         self._offers.display = offer is None
         self.field.display = offer is not None
         if offer and offer.entry:
-            self.point_at(self.wording.offers.index(offer))
+            index = self.wording.offers.index(offer)
+            self.field.fill(self._kept.pop(index, offer.entry.text))
+            self.point_at(index)
             self.field.border_title = one_line(offer.entry.title)
             self.field.placeholder = offer.entry.placeholder
-            self.field.fill(offer.entry.text)
         self.field.activate(offer is not None)
         self._show_hints()
 
@@ -178,6 +202,9 @@ class Card(Frame):
         if offer.entry and not callable(offer.outcome):
             # Its field shows all of it before it is sent.
             label = label.truncate(68, ellipsis=True)
+        if index in self._kept:
+            start = one_line(self._kept[index][: _KEPT_CHARS_SHOWN + 1]).truncate(_KEPT_CHARS_SHOWN, ellipsis=True)
+            label = Content.assemble(label, " (you began: ", start, ")")
         # Two columns, so that a long label wraps under itself.
         row = Table.grid()
         row.add_column(width=5)
@@ -194,8 +221,9 @@ class Card(Frame):
             if offer := self.highlighted:
                 hints.append(("space", "tick") if offer.is_tick_box else ("enter", "choose"))
             hints.append(("esc", self.wording.escape))
+        hints.append((LATER_KEY, "later"))
         if self.decision.agent:
-            hints.append((STOP_KEY, "stop the turn"))
+            hints.append((STOP_KEY, "stop"))
         self.border_subtitle = key_hints(*hints)
 
     def _show_more(self) -> None:

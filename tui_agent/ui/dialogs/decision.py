@@ -45,10 +45,10 @@ class DecisionScreen(Dialog):
         self._composed = False
         self.card: Card | None = None
 
-    def show(self, decision: Decision, others: int) -> None:
+    def show(self, decision: Decision, others: int, begun: Card | None) -> None:
         if not self.card or self.card.decision.id != decision.id:
             self._drop_card()
-            self.card = Card(decision)
+            self.card = Card(decision, begun)
             self._mount_card()
         assert self.card
         self.card.show_waiting(others)
@@ -56,6 +56,12 @@ class DecisionScreen(Dialog):
     def finish(self) -> None:
         self._drop_card()
         self._make_room()
+        self.action_close()
+
+    def step_aside(self) -> None:
+        """Close without an answer. The card stays, for the keys that are still on their way to it."""
+        self._arming.hide()
+        self._shorten_main(0)
         self.action_close()
 
     def note_turned_away(self, place: str) -> None:
@@ -71,6 +77,9 @@ class DecisionScreen(Dialog):
         height = self.card.outer_size.height if self.card else 0
         if self.app.size.height - height < FEWEST_ROWS_ABOVE:
             height = 0
+        self._shorten_main(height)
+
+    def _shorten_main(self, height: int) -> None:
         # A screen that has finished must not undo the next one's room.
         if not self._finished:
             self.app.screen_stack[0].styles.padding = (0, 0, height, 0)
@@ -80,7 +89,7 @@ class DecisionScreen(Dialog):
         self._mount_card()
 
     def on_screen_suspend(self) -> None:
-        if self.card:
+        if self.card and not self._finished:
             self._arming.hide()
 
     def on_screen_resume(self) -> None:
@@ -103,8 +112,8 @@ class DecisionScreen(Dialog):
         self._arming.hide()
         if not card:
             return
-        if card.entering and card.entering.entry and card.entering.entry.prose and card.field.text:
-            self._to_draft(card.field.text)
+        if card.unsent_words:
+            self._to_draft(card.unsent_words)
         if self._composed:
             card.display = False
             self.call_later(card.remove)
@@ -222,5 +231,5 @@ class DecisionScreen(Dialog):
             self._send(card, replace(offer.outcome, text=text) if offer.entry else offer.outcome)
 
     def _send(self, card: Card, answer: Answer) -> None:
-        card.entering = None
+        card.forget_typing()
         self._answer(card.decision.id, answer)

@@ -25,12 +25,19 @@ from tui_agent.ui.dialogs.arming import Arming
 
 if TYPE_CHECKING:
     from textual.app import App
+    from textual.timer import Timer
 
+    from tui_agent.ui.dialogs.card import Card
     from tui_agent.ui.dialogs.connect import ConnectScreen
     from tui_agent.ui.dialogs.decision import DecisionScreen
     from tui_agent.ui.dialogs.field import Field
     from tui_agent.ui.dialogs.log import LogScreen
     from tui_agent.ui.dialogs.menu import MenuScreen
+
+LATER_KEY = "ctrl+r"
+RETURN_SECONDS = 120
+"""Decisions that were put aside come back after this long without a key or the mouse."""
+_LOOKING_KEYS = {"ctrl+l", "ctrl+t", *(f"alt+{number}" for number in range(1, 10))}
 
 
 class DialogHost:
@@ -53,6 +60,10 @@ class DialogHost:
         self._clock = clock
         self._arming = Arming(self._turn_away)
         self._queue: dict[int, Decision] = {}
+        self._aside: set[int] = set()
+        self._begun: dict[int, Card] = {}
+        """The cards that were on screen when put aside, for what had been typed and ticked in them."""
+        self._return: Timer | None = None
         self._deciding: DecisionScreen | None = None
         self._connecting: ConnectScreen | None = None
         self._menus: dict[str, MenuScreen] = {}
@@ -61,7 +72,7 @@ class DialogHost:
 
     @property
     def waiting(self) -> int:
-        """Unanswered decisions, the shown one included."""
+        """Unanswered decisions, the shown one and those put aside included."""
         return len(self._queue)
 
     def note_key(self) -> None:
@@ -69,14 +80,43 @@ class DialogHost:
         self._just_launched = False
         self._arming.typed_elsewhere(self._clock())
 
+    def note_presence(self) -> None:
+        """The user is still looking around, so what is aside stays there."""
+        if self._return:
+            self._return.stop()
+        self._return = self._app.set_timer(RETURN_SECONDS, self._bring_back) if self._aside else None
+
+    def take_key(self, key: str) -> bool:
+        """Sees each key before it is routed. One that looks elsewhere puts decisions aside, and is not used up."""
+        if self._deciding and self._app.screen is self._deciding:
+            if key == LATER_KEY or key in _LOOKING_KEYS:
+                self._put_aside(self._deciding)
+        elif key == LATER_KEY:
+            self._bring_back()
+        return key == LATER_KEY
+
+    def _put_aside(self, screen: DecisionScreen) -> None:
+        self._aside = set(self._queue)
+        self._deciding = None
+        if screen.card:
+            self._begun[screen.card.decision.id] = screen.card
+        screen.step_aside()
+        self.note_presence()
+
+    def _bring_back(self) -> None:
+        self._aside.clear()
+        self.note_presence()
+        self._show_queue()
+
     def handle(self, event: Event) -> None:
         match event:
             case DecisionAsked(decision):
                 self._queue[decision.id] = decision
                 self._show_queue()
             case DecisionSettled(decision_id):
-                self._queue.pop(decision_id, None)
-                self._show_queue()
+                if (card := self._begun.get(decision_id)) and card.unsent_words:
+                    self._to_draft(card.unsent_words)
+                self._forget(decision_id)
             case Presented(view):
                 self.present(view)
             case MenuChanged(menu) if menu.id in self._menus:
@@ -143,13 +183,16 @@ class DialogHost:
         self._send(CloseView(view))
 
     def _show_queue(self) -> None:
-        first = next(iter(self._queue.values()), None)
+        due = (decision for decision in self._queue.values() if decision.id not in self._aside)
+        # The one on screen stays there when earlier ones come back.
+        card = self._deciding.card if self._deciding else None
+        first = card.decision if card and card.decision.id in self._queue else next(due, None)
         if first is None:
             if self._deciding:
                 self._deciding.finish()
                 self._deciding = None
         elif self._deciding:
-            self._deciding.show(first, self.waiting - 1)
+            self._deciding.show(first, self.waiting - 1, self._begun.pop(first.id, None))
         # A decision waits for the first-run screen: over it, a key being typed would be turned away to the draft.
         elif not self._connecting:
             from tui_agent.ui.dialogs.decision import DecisionScreen
@@ -157,13 +200,19 @@ class DialogHost:
             self._deciding = DecisionScreen(
                 self._arming, self._clock, self._answer, self._stop, self._to_draft, self._is_writing
             )
-            self._deciding.show(first, self.waiting - 1)
+            self._deciding.show(first, self.waiting - 1, self._begun.pop(first.id, None))
             self._app.push_screen(self._deciding)
 
     def _answer(self, decision: int, answer: Answer) -> None:
-        del self._queue[decision]
+        if decision in self._queue:
+            self._forget(decision)
+            self._send(Decide(decision, answer))
+
+    def _forget(self, decision: int) -> None:
+        self._queue.pop(decision, None)
+        self._begun.pop(decision, None)
+        self._aside.discard(decision)
         self._show_queue()
-        self._send(Decide(decision, answer))
 
     def _stop(self, agent: str) -> None:
         self._send(Interrupt(agent))

@@ -10,6 +10,7 @@ from tui_agent.protocol.decisions import Answer, Ask, Choice, GrantsAsk, Landing
 
 _LONGEST_PATH_IN_TITLE = 36
 _MESSAGE_LINES = 3
+_CANCEL = "Cancel"
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +74,7 @@ def word(ask: Ask) -> Wording:
             own = Offer("", label, Answer("yes"), Entry("Your answer", "send"))
             return Wording("Question", ask.question, "markdown", (*_numbered(ask.options), own), "skip", own_words=own)
         case Choice():
-            return Wording(ask.title, ask.detail, "plain", _numbered(ask.options), "decline")
+            return Wording(ask.title, ask.detail, "plain", _choices(ask.options), "decline")
         case LandingAsk():
             return _landing(ask, ask.message)
         case GrantsAsk():
@@ -88,6 +89,13 @@ def _digit(number: int) -> str:
 
 def _numbered(options: tuple[str, ...]) -> tuple[Offer, ...]:
     return tuple(Offer(_digit(number), option, Answer("yes", option)) for number, option in enumerate(options, 1))
+
+
+def _choices(options: tuple[str, ...]) -> tuple[Offer, ...]:
+    """Going ahead or not takes the keys that it takes in every other dialog."""
+    if len(options) == 2 and _CANCEL in options:
+        return tuple(Offer("n" if option == _CANCEL else "y", option, Answer("yes", option)) for option in options)
+    return _numbered(options)
 
 
 def _refusal(verb: str) -> Offer:
@@ -122,7 +130,7 @@ def _landing(ask: LandingAsk, message: str) -> Wording:
         Offer("e", "Edit the commit message…", partial(_landing, ask), editing),
         _refusal("refuse"),
     )
-    lines = [line for line in message.split("\n") if line.strip()]
+    lines = [line for line in f"Commit message: {message.strip()}".split("\n") if line.strip()]
     if len(lines) > _MESSAGE_LINES:
         lines[_MESSAGE_LINES - 1 :] = [f"… {len(lines) - _MESSAGE_LINES + 1} more lines (e shows them)"]
     wording = Wording(f"Land {ask.lane} on {ask.base}?", ask.diff, "diff", offers, "refuse", tuple(lines))
@@ -141,13 +149,12 @@ def _grants(ask: GrantsAsk, unticked: frozenset[str]) -> Wording:
 
     granted = {grant.name: grant.text or "" for grant in ask.grants if grant.name not in unticked}
     offers = [Offer("y", "Go ahead, with what is ticked", Answer("yes", json.dumps(granted)))]
-    edit_key = "e"
+    edit_keys = iter("efg")
     for number, grant in enumerate(ask.grants, 1):
         box = "[x]" if grant.name in granted else "[ ]"
         offers.append(Offer(_digit(number), f"{box} {grant.label}", partial(toggled, grant.name)))
         if grant.text is not None:
             entry = Entry(f"{grant.label} (one to a line)", "keep", grant.text, required=False, prose=False)
             listed = ", ".join(filter(None, grant.text.split("\n"))) or "none"
-            offers.append(Offer(edit_key, f"    Edit: {listed}", partial(edited, grant.name), entry))
-            edit_key = ""
+            offers.append(Offer(next(edit_keys, ""), f"    Edit: {listed}", partial(edited, grant.name), entry))
     return Wording(ask.title, ask.detail, "markdown", (*offers, _refusal("decline")), "decline")

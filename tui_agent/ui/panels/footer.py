@@ -3,6 +3,7 @@
 from textual.content import Content
 
 from tui_agent.protocol.status import AgentStatus, Mode, dollars
+from tui_agent.ui.dialogs.host import LATER_KEY
 from tui_agent.ui.panels.line import Panel, one_line, spread
 from tui_agent.ui.state import ScreenState
 
@@ -23,6 +24,9 @@ class Footer(Panel):
     _shown: tuple[AgentStatus | None, int, str] = (None, 0, "")
     _reminder = ""
 
+    def on_mount(self) -> None:
+        self.app.screen_change_signal.subscribe(self, lambda _: self.refresh())
+
     def show(self, state: ScreenState) -> None:
         hint = "esc to go back" if state.children else "esc to interrupt" if state.shown.busy else "? for help"
         if (shown := (state.shown_status, state.waiting, hint)) != self._shown:
@@ -36,11 +40,24 @@ class Footer(Panel):
 
     def render(self) -> Content:
         status, waiting, hint = self._shown
+        room = self.size.width - len(hint) - 2
         if self._reminder:
             left = Content.styled(self._reminder, "$text-warning")
+        elif waiting and self.app.screen is self.screen:
+            left = _put_aside(status, waiting, room)
         else:
-            left = _figures(status, waiting, self.size.width - len(hint) - 2)
+            left = _figures(status, waiting, room)
         return spread(left, Content(hint), self.size.width)
+
+
+def _put_aside(status: AgentStatus | None, waiting: int, room: int) -> Content:
+    """Decisions wait and no dialog shows them. The figures give way to this, from the right."""
+    count = "1 decision waits" if waiting == 1 else f"{waiting} decisions wait"
+    notice = Content.styled(f" {count} · {LATER_KEY} to answer ", "bold reverse $text-warning")
+    figures = _figures(status, 0, room - notice.cell_length - 1).split(_SEPARATOR.plain) if status else []
+    while figures and notice.cell_length + 1 + _SEPARATOR.join(figures).cell_length > room:
+        figures.pop()
+    return Content.assemble(notice, " ", _SEPARATOR.join(figures))
 
 
 def _figures(status: AgentStatus | None, waiting: int, room: int) -> Content:
