@@ -39,6 +39,10 @@ async def test_a_lanes_commits_are_told_from_those_of_its_base_that_go_along(sit
     await site.lane(files={"new": "1"})
     ready = await PullRequests(site.lanes).check_lane("fern", "Work")
     assert (ready.subjects, ready.carried) == (("Work",), 1)
+    assert [line.partition(" ")[2] for line in ready.unpushed] == ["Work", "Another lane's"]
+    git(site.root, "push", ready.remote, "main:elsewhere")
+    again = await PullRequests(site.lanes).check_lane("fern", "Work")
+    assert again.unpushed == (git(site.root, "log", "-1", "--format=%h Work", "wt/fern"),)
 
 
 async def test_a_base_branch_is_checked_as_committed_and_never_forced(site, remote, monkeypatch):

@@ -7,6 +7,16 @@ from tui_agent.landing.outcomes import Conflict, Landed
 from tui_agent.protocol.errors import UserError
 
 
+async def test_a_restored_lane_has_its_old_ports_unless_they_are_taken(site):
+    await site.lane("first")
+    await site.lane()
+    port = site.lanes.get("fern").port
+    await site.removal.remove("first")
+    saved = await site.removal.remove("fern")
+    assert (await site.removal.restore(saved)).lane.port == port
+    assert (await site.removal.restore(saved, "twin")).lane.port != port
+
+
 async def test_every_kind_of_work_is_saved_and_restored_without_hooks_or_signing(site):
     commit(site.root, {".gitattributes": "* text=auto\n"})
     path = await site.lane()

@@ -103,11 +103,12 @@ class Lanes:
         task_id: int | None = None,
         reason: str = "",
         reattach: bool = False,
+        port: int = 0,
     ) -> Created:
         """Make a lane at the newest commit of `base`, which defaults to the checkout's branch. Call `set_up` next.
 
         Raises `LaneExists` if the name or its branch is taken, unless `reattach` is set: then that lane or branch is
-        used as it stands.
+        used as it stands. It gets the ports from `port` if they are free.
         """
         check_name(name)
         checkout = self.project.checkout
@@ -115,7 +116,7 @@ class Lanes:
 
         async def add() -> tuple[Lane, list[str]]:
             async with self.locks.hold("worktrees"):
-                lane = await to_the_end(self._add(name, base, task_id, reason, reattach))
+                lane = await to_the_end(self._add(name, base, task_id, reason, reattach, port))
             return lane, await to_the_end(self.copy(name, wanted))
 
         (lane, copied), env_files, uncommitted = await asyncio.gather(
@@ -130,7 +131,9 @@ class Lanes:
             tuple(path for path in inner if not (lane.path / path / ".git").exists()),
         )
 
-    async def _add(self, name: str, base: str | None, task_id: int | None, reason: str, reattach: bool) -> Lane:
+    async def _add(
+        self, name: str, base: str | None, task_id: int | None, reason: str, reattach: bool, port: int
+    ) -> Lane:
         known = await self._reconcile()
         # Names that differ only in case would share a folder and a branch on macOS.
         if twin := next((lane for lane in known if lane.name.lower() == name.lower()), None):
@@ -139,7 +142,7 @@ class Lanes:
             raise LaneExists(f"The lane {twin.name} already exists. Enter it, or choose another name.")
         plan, is_new = await in_thread(self._plan, name, base, task_id, reattach)
         # The record comes first, so that a crash cannot leave a worktree whose base nobody knows.
-        lane = self.records.add(plan)
+        lane = self.records.add(replace(plan, port=port))
         try:
             await in_thread(self._add_worktree, lane, is_new)
         except UserError:

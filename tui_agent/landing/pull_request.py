@@ -47,6 +47,8 @@ class ReadyToPush:
     """Of the branch's own commits, oldest first."""
     carried: int
     """How many commits of its base go along, as the remote lacks them."""
+    unpushed: tuple[str, ...]
+    """The short id and subject of each commit that the remote is not known to have, newest first."""
     check: CommandRun | None = None
     """None means unchecked."""
 
@@ -144,7 +146,9 @@ class PullRequests:
             raise Stopped(NothingToLand())
         own = worktrees.messages(git, commit, start, (base and git.resolve(f"refs/heads/{base}")) or "")
         carried = len(worktrees.messages(git, commit, start)) - len(own)
-        return ReadyToPush(remote, branch, commit, into, diff, tuple(text.partition("\n")[0] for text in own), carried)
+        subjects = tuple(text.partition("\n")[0] for text in own)
+        unpushed = worktrees.unpushed(git, commit, remote)
+        return ReadyToPush(remote, branch, commit, into, diff, subjects, carried, unpushed)
 
     async def open(self, ready: ReadyToPush, title: str, body: str = "") -> Pushed:
         """Call it once the user has approved. It never forces, and raises `UserError` if the push is refused."""

@@ -82,11 +82,16 @@ class Records:
     def find(self, name: str) -> Lane | None:
         return next((lane for lane in self.lanes() if lane.name == name), None)
 
+    def name_at(self, path: Path) -> str | None:
+        name: str | None = self._store.value("SELECT name FROM lanes WHERE path = ?", str(path))
+        return name
+
     def add(self, lane: Lane) -> Lane:
-        """Returns the lane with its ports."""
+        """Returns the lane with its ports, which are the ones that it names if those are free."""
         with self._store.transaction():
             taken = {other.port for other in self.lanes()}
-            port = next((port for port in self._ports if port not in taken), None)
+            wished = [lane.port] if lane.port in _PORTS else []
+            port = next((port for port in (*wished, *self._ports) if port not in taken), None)
             if port is None:
                 raise UserError(f"A project can have {len(_PORTS):,} lanes. Remove one first.")
             self._store.execute(

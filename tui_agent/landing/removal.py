@@ -43,6 +43,7 @@ class SavedLane:
     """False if the base had all of its work, so that only ignored files could be missed."""
     not_saved: tuple[str, ...]
     """Ignored files and folders that were past the limits, and went with the lane."""
+    port: int = 0
 
 
 class Removal:
@@ -91,7 +92,8 @@ class Removal:
         name = name or saved.name
         has_base = await in_thread(lanes.git.resolve, f"refs/heads/{saved.base}")
         base = saved.base if has_base else None
-        created = await lanes.create(name, base=base, task_id=saved.task_id, reason=f"restored from {saved.ref}")
+        reason = f"restored from {saved.ref}"
+        created = await lanes.create(name, base=base, task_id=saved.task_id, reason=reason, port=saved.port)
         lanes.records.change(name, "fork", saved.fork)
         lanes.records.withhold(name, await in_thread(_unpack, Git(created.lane.path), saved))
         held = await in_thread(lanes.git.listed, "ls-tree", "-r", "-z", "--name-only", names=[saved.ref])
@@ -198,8 +200,9 @@ def _save(lane: Lane, reason: str, withheld: Withheld) -> SavedLane:
         tree = scratch.run("write-tree")
     unlanded = is_dirty or not git.is_ancestor(heads[0], f"refs/heads/{lane.base}")
     ref = f"{_REFS}/{time.time_ns()}-{lane.name}"
+    at, lost = time.time(), tuple(not_saved)
     saved = SavedLane(
-        ref, lane.name, lane.base, lane.fork, heads[0], lane.task_id, reason, time.time(), unlanded, tuple(not_saved)
+        ref, lane.name, lane.base, lane.fork, heads[0], lane.task_id, reason, at, unlanded, lost, lane.port
     )
     modes = {path: stat.S_IMODE((lane.path / path).stat().st_mode) for path in regular}
     merge = {"merging": heads[1:], "unmerged": unmerged, "as_merged": as_merged}

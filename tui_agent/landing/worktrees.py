@@ -101,6 +101,11 @@ def messages(git: Git, tip: str, *without: str) -> list[str]:
     return [valid_unicode(text.strip()) for text in found if text.strip()]
 
 
+def unpushed(git: Git, tip: str, remote: str) -> tuple[str, ...]:
+    options = ("-z", "--topo-order", "--no-show-signature", "--format=%h %s", "--not", f"--remotes={remote}", "--not")
+    return tuple(map(valid_unicode, git.listed("log", *options, names=[tip])))
+
+
 def untracked_in_the_way(git: Git, old: str, new: str) -> list[str]:
     """The files, ignored ones too, that going from `old` to `new` would overwrite or delete."""
     deleted = set(paths_between(git, old, new, "--diff-filter=D"))

@@ -48,7 +48,9 @@ async def test_a_conflict_shows_early_and_wakes_the_agent_only_when_landing(laun
     model.script(Reply(call("bash", command="echo both > b.txt"), land), Reply("landed"))
     await session.say("/land moss")
     told = model.last_text(0)
-    assert told.count("would conflict with fern") == 1 and "Resolve the markers" in told
+    assert told.count("would conflict with main") == 1 and "Resolve the markers" in told
+    assert "would conflict with fern" not in told
+    await session.until(lambda: "agent 3 of 3" in rows(session)["main"].notes)
     assert (repo / "b.txt").read_text() == "both\n" and git(repo, "log", "-1", "--format=%s") == "Keep both"
 
 
@@ -133,6 +135,7 @@ async def test_removal_releases_the_task_and_restoring_brings_the_work_back(laun
     await session.finished()
     task = keeper_of(session).board.get(1)
     assert (task.status, task.lane, fern.exists()) == ("pending", "", False)
+    assert "Removed the lane fern" in session.blocks[-1].text
     await session.say("/lanes saved")
     await session.say(session.view.items[0].command)
     assert folder(session) == fern and (fern / "b.txt").exists() and keeper_of(session).board.get(1).lane == "fern"
@@ -143,6 +146,19 @@ async def test_a_running_job_keeps_its_lane(launch):
     await use(session, "background_run", command="cd /; sleep 600")
     assert "in use by job" in (await use(session, "worktree_closeout", name="fern", action="remove")).text
     assert folder(session).name == "fern"
+
+
+async def test_the_checkouts_row_goes_to_the_lead_and_never_steps_through_teammates(launch, repo):
+    session = await launch()
+    host, lead = session.engine.host, session.agent
+    for name in ("wren", "otto"):
+        profile = Profile(name, session.status.model, "auto")
+        mate = host.start_agent(host.shown, name, profile, Workspace(repo, repo, repo.parent / "output"))
+    host.show(mate)
+    await session.until(lambda: session.agent == "otto")
+    for _ in range(2):
+        await session.say("/lane .")
+        assert session.agent == lead
 
 
 async def test_a_teammate_is_shown_in_its_lane_and_cannot_touch_another(launch, repo):
@@ -179,7 +195,8 @@ async def test_a_pull_request_pushes_only_after_approval(launch, repo, monkeypat
     write(folder(session), {"b.txt": "b"})
     for answer, is_pushed in (("Cancel", False), (PUSH_ONLY, True)):
         session.submit("/pr")
-        await session.answer("yes", answer)
+        ask = await session.answer("yes", answer)
+        assert ask.detail.endswith(f"1 commit to push:\n  {git(repo, 'log', '-1', '--format=%h %s', 'wt/fern')}")
         await session.finished()
         assert ("wt/fern" in git(repo, "ls-remote", "origin")) == is_pushed
 

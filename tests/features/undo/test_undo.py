@@ -47,6 +47,18 @@ async def test_turns_and_the_users_commands_undo_one_at_a_time_in_a_plain_folder
     assert "The user ran undo" in str(model.requests[-1])
 
 
+async def test_the_report_tells_a_created_file_and_an_undo_that_left_everything(launch, repo):
+    session = await launch()
+    for text in ("!echo one > new", "/undo", "/redo"):
+        await session.say(text)
+    assert "Redid “!echo one > new”.\nCreated: new" in session.notices
+    shell(repo, "echo mine > new")
+    session.submit("/undo")
+    await session.answer("yes", wording.KEEP)
+    await session.finished()
+    assert "No file of “!echo one > new” was undone." in session.notices
+
+
 async def test_an_interrupted_command_can_be_undone(launch, repo):
     session = await launch()
     session.submit("!touch a; sleep 60")

@@ -62,9 +62,11 @@ class LaneCommands:
                 wake(self._host.shown, item.text, " ".join(item.text.split())[:_TITLE_CHARS], typed=True)
 
     async def _show(self, folder: Path, name: str | None) -> None:
-        host, agents = self._host, self._keeper.agents_in(folder)
+        host, agents = self._host, self._keeper.agents_to_show(folder)
         if host.shown in agents:
             host.show(agents[(agents.index(host.shown) + 1) % len(agents)])
+        elif agents and folder == self._keeper.checkout:
+            host.show(min(agents, key=lambda lead: lead.id != host.shown.conversation))
         else:
             host.show(await agent_in(self._keeper, folder))
         self._keeper.on_change(name)
@@ -109,7 +111,7 @@ class LaneCommands:
                 agent.emit(Toast(await keeper.closing.keep(agent, lane, _BY_USER)))
             case "remove":
                 if words := await keeper.closing.remove(agent, self._lane(agent, name), _BY_USER, by_user=True):
-                    agent.emit(Toast(words))
+                    self._host.shown.transcript.notice(words)
             case _:
                 raise UserError(_USAGE)
 

@@ -117,13 +117,19 @@ class Keeper:
 
     def lane_of(self, agent: Agent) -> str | None:
         root = agent.workspace.root
-        return None if root == self.checkout else next((lane.name for lane in self.known() if lane.path == root), None)
+        return self._opened.records.name_at(root) if self._opened and root != self.checkout else None
 
     def means_checkout(self, name: str) -> bool:
         return name in (CHECKOUT, self.checkout_branch) and all(lane.name != name for lane in self.known())
 
     def agents_in(self, folder: Path) -> list[Agent]:
         return [agent for agent in self.around.host.agents() if agent.workspace.root == folder]
+
+    def agents_to_show(self, folder: Path) -> list[Agent]:
+        """Those that its row steps through. Teammates rest in the checkout between tasks, and have their own rows."""
+        agents = self.agents_in(folder)
+        leads = [agent for agent in agents if agent.id == agent.conversation]
+        return leads if leads and folder == self.checkout else agents
 
     def at_work_in(self, folder: Path) -> list[Agent]:
         busy = filter(self.around.host.is_busy, self.agents_in(folder))
@@ -139,7 +145,8 @@ class Keeper:
 
     def _show_presence(self) -> None:
         if self._opened:
-            self._opened.presence.show({name for agent in self._in_turn if (name := self.lane_of(agent))})
+            folders = {agent.workspace.root for agent in self._in_turn} - {self.checkout}
+            self._opened.presence.show({lane.name for lane in self.known() if lane.path in folders})
 
     async def wait_for_folder(self, agent: Agent) -> None:
         """During a landing the folder may hold another commit, and an edit would spoil the check."""

@@ -22,6 +22,7 @@ from tui_agent.workspace.text import counted
 
 PUSH = "Push and open a pull request"
 PUSH_ONLY = "Push (gh is not installed, so no pull request)"
+_LISTED_COMMITS = 100
 
 
 async def land_for_user(keeper: Keeper, agent: Agent, name: str) -> None:
@@ -51,17 +52,14 @@ async def open_pull_request(keeper: Keeper, agent: Agent, lane: Lane | None) -> 
     if not isinstance(ready, ReadyToPush):
         words = f"Nothing was pushed. {wording.outcome_of(lane.name if lane else branch, ready)}"
         return _report(keeper, agent, lane, ready, words, f"The user tried to open a pull request. {words}")
-    title, *later = dict.fromkeys(ready.subjects) or [branch]
+    title = next(iter(ready.subjects), branch)
     files = some([file.path for file in ready.diff.files])
     facts = (
-        f"Later commits: {some(later)}" if later else "",
-        f"This also pushes {counted(ready.carried, 'unpushed commit')} of {lane.base}."
-        if lane and ready.carried
-        else "",
+        f"It takes along {counted(ready.carried, 'unpushed commit')} of {lane.base}." if lane and ready.carried else "",
         f"+{ready.diff.added} -{ready.diff.removed} in {files}",
         wording.verdict(ready.check),
     )
-    detail = "\n".join([title, "", *filter(None, facts)])
+    detail = "\n".join([title, "", *filter(None, facts), "", *_commit_list(ready)])
     push = PUSH if shutil.which("gh") else PUSH_ONLY
     question = Choice(f"Push {branch} to {ready.remote}, for {ready.into}?", detail, (push, "Cancel"))
     if await choose(agent, question) != push:
@@ -71,6 +69,14 @@ async def open_pull_request(keeper: Keeper, agent: Agent, lane: Lane | None) -> 
     words = f"Pushed {branch} to {ready.remote}. {pushed.url or pushed.problem}"
     agent.inbox.remind(words)
     return agent.transcript.notice(words)
+
+
+def _commit_list(ready: ReadyToPush) -> list[str]:
+    if not (commits := ready.unpushed):
+        return [f"{ready.remote} has all of its commits already."]
+    more = [f"and {len(commits) - _LISTED_COMMITS:,} older"] if len(commits) > _LISTED_COMMITS else []
+    heading = f"{counted(len(commits), 'commit')} to push" + ", newest first" * (len(commits) > 1)
+    return [f"{heading}:", *(f"  {line}" for line in (*commits[:_LISTED_COMMITS], *more))]
 
 
 def _report(keeper: Keeper, agent: Agent, lane: Lane | None, outcome: Outcome, words: str, for_model: str) -> None:

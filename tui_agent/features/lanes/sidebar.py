@@ -99,6 +99,11 @@ class Sidebar:
             self._earlier_costs[folder] = self._host.shown.services.spending.cost(last) if last else None
         return self._earlier_costs[folder]
 
+    def _company(self, agents: list[Agent]) -> str:
+        if self._host.shown in agents and agents[1:]:
+            return f"agent {agents.index(self._host.shown) + 1} of {len(agents)}"
+        return f"{len(agents)} agents" if agents[1:] else ""
+
     def _row(self, id: str, label: str, folder: Path, lines: str = "") -> PanelRow:
         keeper = self.keeper
         agents = keeper.agents_in(folder)
@@ -114,7 +119,7 @@ class Sidebar:
         elif id != CHECKOUT:
             costs = [self._earlier_cost(folder)]
         cost = dollars(spent) if (spent := sum(filter(None, costs))) and id != CHECKOUT else ""
-        notes = (f"{lines}  {cost}".strip(), f"{len(agents)} agents" if agents[1:] else "")
+        notes = (f"{lines}  {cost}".strip(), self._company(keeper.agents_to_show(folder)))
         actions = (
             RowAction("d", "diff", f"/diff {id}"),
             RowAction("s", "shell", f"/lanes shell {id}"),

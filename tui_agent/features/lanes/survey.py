@@ -1,6 +1,7 @@
 """Counts each lane's lines and runs the conflict radar, some time after things change and never otherwise."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -14,6 +15,7 @@ from tui_agent.protocol.errors import UserError
 BURST_SECONDS = 0.2
 REST_FACTOR = 4
 """After a survey it rests this many times as long, which leaves the processor to the agents."""
+_WARNING = re.compile(r"<system-reminder>\nYour lane (\S+) would conflict with (\S+) in ")
 
 
 class Survey:
@@ -74,6 +76,7 @@ class Survey:
                 self._clashes, self.radar_off = scan.clashes, scan.off
             except UserError as error:
                 self._clashes, self.radar_off = (), f"The conflict radar failed: {error}"
+            self._withdraw_stale_warnings()
             self._tell_agents()
             self._on_result()
 
@@ -83,6 +86,16 @@ class Survey:
             if (diff := await self._keeper.machinery.diff(name)).files:
                 return f"+{diff.added} -{diff.removed}"
         return ""
+
+    def _withdraw_stale_warnings(self) -> None:
+        """A warning waits for the agent's next request, and by then the other lane may have landed."""
+        for agent in self._keeper.around.host.agents():
+            for item in agent.inbox.items():
+                if item.typed is None and (warning := _WARNING.match(item.text)):
+                    name, other = warning.groups()
+                    if other not in dict(self._conflicts_of(name)):
+                        agent.inbox.remove([item])
+                        agent.state.set(f"{TOLD}{name} {other}", [])
 
     def _tell_agents(self) -> None:
         for lane in self._keeper.known():

@@ -40,14 +40,15 @@ def question(plan: Plan, doubt: Doubt, paths: Sequence[str]) -> Choice:
 def report(plan: Plan, limit: int = _NAMES_SHOWN) -> str:
     holders = {path.rpartition("/")[0] for path in plan.writes}
     named = {path: change for path, change in plan.writes.items() if not (change.is_of_folder and path in holders)}
+    created = {path for path, change in named.items() if plan.direction == "redo" and not change.old}
     groups = {
-        "Restored": [path for path, change in named.items() if change.new],
+        "Restored": [path for path, change in named.items() if change.new and path not in created],
+        "Created": list(created),
         "Removed": [path for path, change in named.items() if not change.new],
         **{title: [path for path in plan.left if plan.left[path] == reason] for reason, title in _LEFT.items()},
         "Could not be put back": [f"{path} ({why})" for path, why in plan.failures.items()],
     }
-    verb = "Undid" if plan.direction == "undo" else "Redid"
-    lines = [f"{verb} “{_shown(plan.step.label)}”{'.' if plan.writes else ', but no file was written.'}"]
+    lines = [_headline(plan)]
     lines += (f"{title}: {_listed(paths, limit)}" for title, paths in groups.items() if paths)
     if plan.direction == "undo" and plan.step.head_before != plan.step.head_after:
         lines.append(_head_moved(plan))
@@ -59,6 +60,16 @@ def reminder(plan: Plan) -> str:
         f"The user ran {plan.direction} on the files. Read them again before you edit, and do not reverse this"
         f" unless asked.\n{report(plan, _NAMES_FOR_MODEL)}"
     )
+
+
+def _headline(plan: Plan) -> str:
+    label = f"“{_shown(plan.step.label)}”"
+    did, done = ("Undid", "undone") if plan.direction == "undo" else ("Redid", "redone")
+    if plan.writes:
+        return f"{did} {label}."
+    if plan.left or plan.failures:
+        return f"No file of {label} was {done}."
+    return f"{did} {label}; no file needed to change."
 
 
 def _head_moved(plan: Plan) -> str:
