@@ -67,6 +67,7 @@ async def test_model_and_cost(launch, model):
     assert "claude-opus-5-6: $0.0" in session.view.text
     assert "local-model: cost unknown" in session.view.text
     assert "This conversation: $0.0" in session.view.text and session.view.text.endswith("+")
+    assert session.status.cost is None and session.status.known_cost > 0
 
 
 async def test_permissions_adds_and_removes_rules(launch, repo):

@@ -146,8 +146,9 @@ class Agent:
 
     def report_usage(self) -> None:
         used = self.state.get("context_tokens", 0) / self.window
-        spent = self.services.spending.cost(self.id)
-        self.report(context_used=min(used, 1.0), cost=spent if spent or self.resolved_model.info.prices else None)
+        spent, known = self.services.spending.cost_and_known_part(self.id)
+        cost = spent if spent or self.resolved_model.info.prices else None
+        self.report(context_used=min(used, 1.0), cost=cost, known_cost=known)
 
     def history_was_rewound(self) -> None:
         # Notes about the turns that were taken back must not reach the model.

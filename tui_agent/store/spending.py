@@ -41,5 +41,10 @@ class Spending:
         return [ModelSpending(model, Usage(*tokens), cost) for model, *tokens, cost in rows]
 
     def cost(self, agent: str) -> float | None:
+        return self.cost_and_known_part(agent)[0]
+
+    def cost_and_known_part(self, agent: str) -> tuple[float | None, float]:
+        """The cost is None if any model's price is unknown."""
         costs = [each.cost for each in self.by_model(agent)]
-        return None if None in costs else sum(filter(None, costs), 0.0)
+        known = sum(filter(None, costs), 0.0)
+        return None if None in costs else known, known

@@ -87,14 +87,14 @@ class SettingsCommands:
 
     async def cost(self, agent: Agent, arguments: str) -> None:
         spending, lines = agent.services.spending, []
-        for each in (models := spending.by_model(agent.id)):
+        for each in spending.by_model(agent.id):
             usage = each.usage
             counts = {"input": usage.input, "cache reads": usage.cache_read, "cache writes": usage.cache_write}
             lines.append(f"{each.model}: {_dollars(each.cost)}")
             lines += [
                 f"  {label:<13}{count:>12,} tokens" for label, count in {**counts, "output": usage.output}.items()
             ]
-        total, known = spending.cost(agent.id), sum(each.cost or 0 for each in models)
+        total, known = spending.cost_and_known_part(agent.id)
         lines.append(f"This conversation: {f'{_dollars(known)}+' if total is None and known else _dollars(total)}")
         agent.emit(Presented(Page("Cost at list prices", "\n".join(lines))))
 
