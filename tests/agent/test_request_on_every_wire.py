@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.support import api_rules, openai_rules
@@ -41,14 +41,16 @@ parts = st.one_of(
     st.builds(ToolResult, ids, texts, st.booleans(), images=st.sampled_from([(), (PICTURE,)])),
 )
 messages = st.builds(Message, st.sampled_from(["user", "assistant"]), st.lists(parts, max_size=5).map(tuple))
-# A reply keeps this format's reasoning only together with the item that it led to.
-reasoned = st.sampled_from([Text("So."), ToolCall("a", "bash", {})]).map(lambda p: Message("assistant", (REASONING, p)))
+# A reply keeps this format's reasoning only together with the item that it led to, which may be blank.
+led_to = st.lists(st.sampled_from([Text("So."), Text(" "), ToolCall("a", "bash", {})]), min_size=1, max_size=3)
+reasoned = led_to.map(lambda items: Message("assistant", tuple(part for item in items for part in (REASONING, item))))
 histories = st.lists(messages | reasoned, min_size=2, max_size=8)
 
 
 @pytest.mark.parametrize("wire", WIRES)
 @settings(derandomize=True, deadline=None, max_examples=80, database=None)
 @given(histories)
+@example([Message("assistant", (Text("So."), REASONING, Text(" "), THOUGHTS[0]))])
 def test_any_history_becomes_a_request_that_the_api_takes(wire, history):
     model, build, check = WIRES[wire]
     tools = [ToolSpec("bash", "Run a command", {"type": "object"})]

@@ -37,7 +37,11 @@ def responses_body(request: Request, connection: Connection) -> dict[str, Any]:
 
 
 def _assistant(message: Message, ours: str) -> Iterator[dict[str, Any]]:
-    for part in message.parts:
+    parts = list(message.parts)
+    # Reasoning is refused without the item that it led to, and a blank text has been left out.
+    while parts and isinstance(parts[-1], Opaque):
+        parts.pop()
+    for part in parts:
         match part:
             case Opaque() if part.provider == ours:
                 yield part.payload
