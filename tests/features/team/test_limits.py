@@ -283,3 +283,37 @@ async def test_the_question_points_out_a_task_that_nobody_can_take(launch, model
     session.submit("go")
     detail = (await session.asked()).ask.detail
     assert all(text in detail for text in ("role coder)", "role writer, WHICH NOBODY HAS", "coder, plans first"))
+
+
+async def test_a_teammate_that_asks_gives_up_its_place_and_queues_for_it_afterwards(launch, model):
+    team_settings(team={"atOnce": 1})
+    go_on = threading.Event()
+    lead = [[create("a"), create("b"), spawn("wren"), spawn("moth")]]
+    by_speaker(model, lead=lead, wren=[call("bash", command="touch a"), done(1)], moth=[[hold(go_on), done(2)]])
+    session = await launch()
+    session.submit("go")
+    await session.answer("yes", "{}")
+    await session.until(model.holding.is_set)
+    await session.answer("no")
+    await session.until(lambda: any("1 work at once" in each.activity for each in session.statuses.values()))
+    assert sum(speaker(body) == "wren" for body in model.requests) == 1
+    go_on.set()
+    await session.until(lambda: "The board is finished" in session.notices)
+
+
+@pytest.mark.parametrize("end", ["failed", "cancelled"])
+async def test_the_empty_lane_of_a_task_that_was_given_up_goes(launch, model, repo, end):
+    go_on = threading.Event()
+    gives_up = [hold(go_on), call("task_update", task_id=1, status="failed")]
+    by_speaker(model, lead=[[create("a"), spawn("wren")]], wren=[gives_up])
+    session = await launch(**BYPASS)
+    session.submit("go")
+    await session.until(model.holding.is_set)
+    if end == "cancelled":
+        session.submit("/tasks cancel 1")
+        await session.until(lambda: "[cancelled]" in session.notices)
+    assert "task-1" in git(repo, "worktree", "list")
+    go_on.set()
+    await session.finished()
+    assert "task-1" not in git(repo, "worktree", "list")
+    assert f"#1 a: {end}." in session.notices and "(lane task-1)" not in session.notices

@@ -104,6 +104,7 @@ async def test_three_failed_landings_fail_the_task_and_keep_its_lane(launch, mod
     told = heard_by(model, "lead")
     assert told.count("Task #1 (a) failed") == 1
     assert "Stuck behind it: #2" in told
+    assert "`test ! -e bad` exited 1" in told and "Fix it" not in told and "Fix it" in heard_by(model, "wren")
     assert "task-1" in git(repo, "worktree", "list")
     assert not (repo / "bad").exists()
     await session.quit()

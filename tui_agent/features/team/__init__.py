@@ -83,7 +83,8 @@ class Teams(Feature):
         await self._wait_if_paused(agent)
         if shift := self._shifts.get(agent.id):
             await shift.before_round()
-        elif (parent := agent.profile.parent) and parent.id in self._shifts:
+        elif (parent := agent.profile.parent) and (shift := self._shifts.get(parent.id)):
+            await shift.wait_for_place()
             self._team_of(agent).budget.count_round(parent)
         self._release_new_tasks(agent)
 
@@ -192,6 +193,8 @@ class Teams(Feature):
                     team.crew.revoke_plan(mate)
                 team.crew.sync_mode(mate)
         elif agent is not team.crew.lead and before.state != agent.status.state:
+            if agent.status.state == "asks" and (shift := self._shifts.get(agent.id)):
+                shift.free_place()
             team.dispatcher.schedule()
 
     def _redraw_soon(self) -> None:

@@ -1,9 +1,12 @@
 """A task is completed by landing its lane, and in no other way."""
 
+from __future__ import annotations
+
 import asyncio
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.tool import ToolOutput
@@ -13,7 +16,11 @@ from tui_agent.features.team.records import Assignment
 from tui_agent.protocol.errors import UserError
 from tui_agent.store.task import Actor, Task
 
+if TYPE_CHECKING:
+    from tui_agent.landing.outcomes import Outcome
+
 MAX_FAILED_LANDINGS = 3
+_QUOTED_CHARS = 400
 
 
 class Completer:
@@ -39,13 +46,14 @@ class Completer:
         assignment = crew.assignment_of(mate) if mate else None
         if assignment is None or assignment.task != task.id:
             return ToolOutput(f"{told}\nTask #{task.id} is not completed.", "not landed", failed=True)
+        cause = _cause(outcome, told)
         if isinstance(outcome, outcomes.Held) or (isinstance(outcome, outcomes.CheckFailed) and outcome.base_fails):
-            self._hold(assignment, task, told)
+            self._hold(assignment, task, cause)
             return ToolOutput(
                 f"{told}\nThat is not your fault. End your turn: the app tries again.", "held", failed=True
             )
         is_conflict = isinstance(outcome, outcomes.Conflict)
-        return await self._count_failure(assignment, told, is_conflict)
+        return await self._count_failure(assignment, told, cause, is_conflict)
 
     def retry_held(self) -> int:
         """Lands finished work again, with no model call. Returns how many landings were begun."""
@@ -79,7 +87,8 @@ class Completer:
             return
         output = await self.complete(agent, self._crew.board.get(assignment.task))
         if output.summary != "held":
-            agent.transcript.notice(output.text.partition("\n")[0])
+            news = f"Task #{assignment.task}: {output.summary}." if output.failed else output.text.partition("\n")[0]
+            agent.transcript.notice(news)
             agent.inbox.post(f"<task>\n{output.text}\n</task>", wakes=output.failed)
 
     async def _close(self, task: Task, who: Actor, why: str, has_lane: bool = True) -> str:
@@ -107,7 +116,7 @@ class Completer:
             assignment.held = why[:1_500]
             crew.records.save(assignment)
 
-    async def _count_failure(self, assignment: Assignment, told: str, is_conflict: bool) -> ToolOutput:
+    async def _count_failure(self, assignment: Assignment, told: str, cause: str, is_conflict: bool) -> ToolOutput:
         crew, tip = self._crew, ""
         if is_conflict and (lanes := await crew.parts.keeper.lanes()):
             tip = str(await asyncio.to_thread(lambda: lanes.git.resolve(f"refs/heads/{crew.base}")))
@@ -119,6 +128,22 @@ class Completer:
         with crew.records.transaction():
             crew.records.save(assignment)
             if is_last:
-                self._dispatcher.fail(assignment.task, f"It failed to land {MAX_FAILED_LANDINGS} times. {told[:500]}")
+                self._dispatcher.fail(
+                    assignment.task, f"It failed to land {MAX_FAILED_LANDINGS} times. {cause[:1_000]}"
+                )
         what_next = "The task is marked failed. End your turn." if is_last else "Mend it, then call task_update again."
         return ToolOutput(f"{told}\n{what_next}", "conflict" if is_conflict else "not landed", failed=True)
+
+
+def _cause(outcome: Outcome, told: str) -> str:
+    """Why it did not land, for the user and the lead: without what `told` asks the teammate to do."""
+    from tui_agent.landing import outcomes
+
+    match outcome:
+        case outcomes.Conflict(files):
+            return f"It conflicts with its base in {', '.join(files)}."
+        case outcomes.CheckFailed(check, base_fails):
+            ending = f"`{check.command}` exited {check.exit_code}{', and fails on the base too' * base_fails}."
+            return "\n".join([ending, told.partition("\n")[2][-_QUOTED_CHARS:]]).strip()
+        case _:
+            return told

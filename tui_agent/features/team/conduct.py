@@ -1,5 +1,6 @@
 """What holds for a teammate in each round and call, and what becomes of it when its turn ends."""
 
+import asyncio
 import os
 import re
 from contextlib import suppress
@@ -26,6 +27,7 @@ class Shift:
         self._agent = agent
         self._mate = mate
         self._has_place = False
+        self._queueing = asyncio.Lock()
         self._is_first_round = True
 
     async def begin(self) -> None:
@@ -34,12 +36,27 @@ class Shift:
             raise TurnStopped("The team is offline. /team resume starts it.", "interrupted")
         mate.standing, mate.mid_turn = "active", True
         crew.records.save(mate)
-        if crew.places.locked():
-            self._agent.report(activity=f"Waiting: {crew.settings.atOnce} work at once")
-        self._has_place = await crew.places.acquire()
+        await self.wait_for_place()
+
+    async def wait_for_place(self) -> None:
+        """One of the `atOnce`, which the teammate shares with its subagents. It needs none while it asks the user."""
+        crew, agent = self._crew, self._agent
+        async with self._queueing:
+            if not self._has_place and not crew.is_asking(self._mate):
+                if crew.places.locked():
+                    agent.report(activity=f"Waiting: {crew.settings.atOnce} work at once")
+                self._has_place = await crew.places.acquire()
+                if crew.is_asking(self._mate):
+                    self.free_place()
+
+    def free_place(self) -> None:
+        if self._has_place:
+            self._has_place = False
+            self._crew.places.release()
 
     async def before_round(self) -> None:
         crew, mate = self._crew, self._mate
+        await self.wait_for_place()
         if mate.standing == "dismissed":
             raise TurnStopped("Shut down.", "done")
         self._team.budget.count_round(self._agent)
@@ -95,8 +112,7 @@ class Shift:
 
     async def end(self) -> None:
         crew, mate, ending = self._crew, self._mate, self._agent.last_ending
-        if self._has_place:
-            crew.places.release()
+        self.free_place()
         if ending is None or self._agent.is_closing or crew.grants is None:
             return
         with crew.records.transaction():

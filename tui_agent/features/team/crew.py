@@ -49,6 +49,11 @@ class Grants:
     landing: bool = False
 
 
+def own_lane(task: Task) -> str:
+    """The lane that the team makes for a task that has none."""
+    return f"task-{task.id}"
+
+
 class Crew:
     def __init__(self, lead: Agent, parts: Parts, settings: TeamSettings) -> None:
         self.lead = lead
@@ -100,6 +105,10 @@ class Crew:
         agent = self.host.find(mate.id)
         return agent is not None and self.host.is_busy(agent)
 
+    def is_asking(self, mate: Teammate) -> bool:
+        agent = self.host.find(mate.id)
+        return agent is not None and agent.status.state == "asks"
+
     def waits_for(self, mate: Teammate) -> str:
         """Why a teammate may end its turn with its task unfinished; empty if it may not."""
         if mate.standing == "interrupted":
@@ -116,7 +125,7 @@ class Crew:
     def state_of(self, mate: Teammate) -> State:
         agent = self.host.find(mate.id)
         if agent and self.host.is_busy(agent):
-            return "waiting" if agent.status.state == "asks" else "working"
+            return "waiting" if self.is_asking(mate) else "working"
         if mate.standing == "failed":
             return "failed"
         if agent is None:
@@ -166,7 +175,7 @@ class Crew:
     async def take_place(self, agent: Agent, mate: Teammate) -> None:
         """Puts a teammate in its task's lane or, with no task, in its own."""
         keeper, task = self.parts.keeper, self.task_of(mate)
-        lane = (task.lane or f"task-{task.id}") if task else mate.lane
+        lane = (task.lane or own_lane(task)) if task else mate.lane
         if keeper.lane_of(agent) != lane and await keeper.lanes():
             reason = f"{mate.name} took task #{task.id}" if task else f"{mate.name} got mail"
             await keeper.move_to(agent, lane, reason, base=self.base, task_id=task.id if task else None)

@@ -7,6 +7,7 @@ from pathlib import Path
 from tui_agent.features.team.crew import Crew
 from tui_agent.features.team.records import Assignment, Teammate
 from tui_agent.features.team.report import briefing, final_report
+from tui_agent.features.team.sweeping import Sweeper
 from tui_agent.store.task import Task, numbered
 
 MAX_CLAIMS = 4
@@ -17,6 +18,7 @@ class Dispatcher:
     def __init__(self, crew: Crew, on_progress: Callable[[], None]) -> None:
         self._crew = crew
         self._on_progress = on_progress
+        self._sweeper = Sweeper(crew)
         self._is_due = self._is_closed = False
         self._idle_timers: dict[str, asyncio.TimerHandle] = {}
         self._long_waits: set[str] = set()
@@ -68,7 +70,7 @@ class Dispatcher:
         return assignment
 
     def fail(self, task: int, why: str) -> None:
-        """The lane stays, and the next dispatch tells the lead."""
+        """A lane with work in it stays, and the next dispatch tells the lead."""
         self._crew.board.update(task, self._crew.engine, why[:200], status="failed", note=why[:2_000])
 
     async def _dispatch(self) -> None:
@@ -78,7 +80,13 @@ class Dispatcher:
             return
         for assignment in [each for each in crew.records.assignments.values() if each.is_open]:
             self._settle_if_over(assignment)
-        places = crew.settings.atOnce - sum(map(crew.is_busy, crew.teammates))
+        # Nothing is claimed during a sweep, or a reopened task could lose the lane that it has just entered.
+        if self._sweeper.is_sweeping:
+            return
+        if await self._sweeper.sweep():
+            self.schedule()
+            return
+        places = crew.settings.atOnce - sum(crew.is_busy(mate) and not crew.is_asking(mate) for mate in crew.teammates)
         # Those that are online first: their prompt is still in the cache.
         for mate in sorted(crew.teammates, key=lambda mate: crew.host.find(mate.id) is None):
             if mate.standing == "active":
@@ -140,6 +148,7 @@ class Dispatcher:
             by_itself = task.status == "completed" and crew.board.completions(task.id)[-1].who == mate.name
             if not by_itself and (agent := crew.host.find(mate.id)):
                 agent.inbox.remind(f"Task #{task.id} is no longer yours ({task.status}). Do no more on it.")
+        self._sweeper.note(task)
         if task.status == "completed":
             self._on_progress()
 
@@ -148,7 +157,7 @@ class Dispatcher:
         return " ".join(
             [
                 f"Task #{task.id} ({task.subject}) failed with {mate.name}. {task.note}".strip(),
-                *([f"Its work is kept in the lane {task.lane}."] if task.lane else []),
+                *([f"Any work on it is kept in the lane {task.lane}."] if task.lane else []),
                 *([f"Stuck behind it: {numbered(stuck)}."] if stuck else []),
             ]
         )
