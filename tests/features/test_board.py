@@ -113,10 +113,12 @@ async def test_a_refused_form_comes_back_with_what_was_typed(launch):
     await session.say('/tasks add {"subject": "two", "blockedBy": "#1"}')
     await session.say("/tasks edit 1")
     await session.say(f"{session.view.command} " + json.dumps({"description": "long\nwords", "blockedBy": "2"}))
-    assert "#1 -> #2 -> #1" in session.view.error
+    assert session.view.error.startswith("Waits for (ids): ") and "#1 -> #2 -> #1" in session.view.error
     assert [field.value for field in session.view.fields] == ["one", "long\nwords", "2", ""]
     await session.say('/tasks edit 2 {"blockedBy": ""}')
     assert feature(session).board.get(2).blocked_by == ()
+    await session.say("/tasks edit 2 " + json.dumps({"role": "x" * 65}))
+    assert session.view.error.startswith("Role: ")
 
 
 async def test_the_menu_follows_its_actions_until_it_is_closed(launch):

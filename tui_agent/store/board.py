@@ -42,6 +42,12 @@ _COLUMNS = """id, subject, description, status, owner, role, lane, note, convers
 _OPEN_FIRST = "status != 'in_progress', status != 'pending', status != 'failed', waiting > 0, id"
 
 
+class BadField(UserError):
+    def __init__(self, field: str, why: str) -> None:
+        super().__init__(why)
+        self.field = field
+
+
 class Board:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -345,11 +351,11 @@ def _checked(**given: str | None) -> dict[str, str]:
     fields = {name: valid_unicode(text).strip() for name, text in given.items() if text is not None}
     for name, text in fields.items():
         if len(text) > MAX_CHARS[name]:
-            raise UserError(f"The {name} has {len(text):,} characters; the limit is {MAX_CHARS[name]:,}.")
+            raise BadField(name, f"The {name} has {len(text):,} characters; the limit is {MAX_CHARS[name]:,}.")
         if name in ("subject", "owner", "role"):
             fields[name] = _folded(text) if name == "role" else " ".join(text.split())
     if fields.get("subject") == "":
-        raise UserError("A task needs a subject.")
+        raise BadField("subject", "A task needs a subject.")
     return fields
 
 

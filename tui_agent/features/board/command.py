@@ -10,7 +10,7 @@ from tui_agent.features.board.wording import details, line, task_id
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.events import Presented, Toast
 from tui_agent.protocol.menus import Form, FormField, Page
-from tui_agent.store.board import Board
+from tui_agent.store.board import BadField, Board
 from tui_agent.store.codec import load
 from tui_agent.store.task import Actor, Task
 
@@ -83,7 +83,10 @@ class TasksCommand:
             return self._confirmed(save(values))
         except UserError as error:
             typed = tuple(replace(field, value=values[field.name]) for field in form.fields)
-            self._agent.emit(Presented(replace(form, fields=typed, error=str(error))))
+            # All else that the board refuses in a form is an unknown id or a cycle.
+            bad = error.field if isinstance(error, BadField) else "blockedBy"
+            label = "".join(f"{field.label}: " for field in form.fields if field.name == bad)
+            self._agent.emit(Presented(replace(form, fields=typed, error=f"{label}{error}")))
             return None
 
     def _add(self, values: dict[str, str]) -> Task:

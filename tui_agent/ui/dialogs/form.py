@@ -48,7 +48,11 @@ class FormScreen(Dialog):
         yield self._frame
 
     def on_mount(self) -> None:
-        self._point_at(0)
+        # An error about one field starts with its label.
+        blamed = (
+            index for index, field in enumerate(self.form.fields) if self.form.error.startswith(f"{field.label}:")
+        )
+        self._point_at(next(blamed, 0))
         self._draw()
 
     async def on_key(self, event: events.Key) -> None:
