@@ -59,20 +59,11 @@ def _script(history: Sequence[Message]) -> Script:
             "The team is at work, and I sleep until it needs me. To watch a teammate, pick it in `/team`. "
             "`/team open lead` comes back here."
         )
-    yield Step(
-        "The team has stopped. Let me see what reached `main`.",
-        [_todos(3), call("bash", command="git log --oneline")],
-        expects=("",),
-    )
-    tidying = [call("check_background", job_id=job), call("stop_background", job_id=job)] if job else []
-    yield Step("All that is left is to tidy up.", [*tidying, _todos(4)], expects=("",))
-    outcome = (
-        "All five tasks are on `main`, one checked commit each."
-        if is_finished
-        else "Not every task landed. The report above says why, and unfinished work is kept in its lane."
-    )
+    # Three rows and three lines, so that the team's report stays on a screen of 80x24.
+    tidying = [call("stop_background", job_id=job)] if job else []
+    yield Step("", [call("bash", command="git log --oneline"), *tidying, _todos(4)], expects=("",))
+    outcome = "All five tasks are on `main`." if is_finished else "Not every task landed, as the report says."
     return (
-        f"{outcome}\n\nThat is the end of the demo. My words were scripted; the tools, git and the checks were real. "
-        "Look around with `/team report` or `/tasks`. `/exit` deletes this repository, and `tui-agent` in a project "
-        "of your own starts the real thing."
+        f"{outcome} That ends the demo: my words were scripted; the tools, git and checks were real. "
+        "`/exit` deletes this repository, and `tui-agent` in your own project starts the real thing."
     )
