@@ -148,7 +148,7 @@ class McpServersListed:
 
     agent: str
     states: tuple[tuple[str, str], ...]
-    """Each one's name, and `pending`, `connected` or `failed`."""
+    """Each one's name, and `pending`, `connected`, `failed` or `disabled`."""
     tools: tuple[str, ...]
     """All of the agent's."""
 
