@@ -4,10 +4,9 @@ import random
 import signal
 import subprocess
 
-import psutil
 import pytest
 
-from tests.support.program import PROGRAM, environment, run, wait_for
+from tests.support.program import PROGRAM, environment, is_gone, run, wait_for
 from tests.support.scripted_server import Status, call
 
 BYPASS = ("--permission-mode", "bypassPermissions")
@@ -16,13 +15,6 @@ BYPASS = ("--permission-mode", "bypassPermissions")
 def start(model, repo, *arguments):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
     return subprocess.Popen([PROGRAM, *arguments], cwd=repo, env=environment(model), **pipes)
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_piped_input_joins_the_prompt_and_only_the_answer_is_printed(model, repo):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pexpect
+import psutil
 import pyte
 
 PROGRAM = str(Path(sysconfig.get_path("scripts")) / "tui-agent")
@@ -29,6 +30,13 @@ def wait_for(condition):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.01)
     return value
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def hang_up(child):

@@ -16,7 +16,8 @@ from tui_agent.protocol.access import Access, Runs
 from tui_agent.protocol.events import Toast
 from tui_agent.protocol.menus import CommandInfo
 from tui_agent.workspace.bash import NotStarted, last_folder, move_to, start_bash
-from tui_agent.workspace.spawner import Child, Finished, Spawner
+from tui_agent.workspace.child import Child, Finished
+from tui_agent.workspace.spawner import Spawner
 from tui_agent.workspace.text import plain
 
 DEFAULT_SECONDS = 120

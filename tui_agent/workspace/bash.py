@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tui_agent.protocol.errors import UserError
-from tui_agent.workspace.spawner import Child, Finished, Spawner
+from tui_agent.workspace.child import Child, Finished
+from tui_agent.workspace.spawner import Spawner
 from tui_agent.workspace.workspace import Workspace
 
 # The command arrives on stdin, so it can be of any length, and `pgrep -f` does not find the shell that runs it.

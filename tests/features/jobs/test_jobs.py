@@ -4,10 +4,10 @@ import shutil
 import sys
 import threading
 
-import psutil
 import pytest
 
 from tests.support import program
+from tests.support.program import is_gone
 from tests.support.scripted_server import call, hold
 from tests.support.session import until
 from tests.support.tool_calls import use
@@ -41,13 +41,6 @@ def feature(session):
 
 def notices(model):
     return str(model.requests[-1]["messages"]).count("<job-ended")
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 async def last_line(session):

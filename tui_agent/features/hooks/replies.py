@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tui_agent.features.hooks.definitions import Hook
-from tui_agent.workspace.spawner import Finished
+from tui_agent.workspace.child import Finished
 from tui_agent.workspace.text import plain
 
 MAX_REPLY_CHARS = 10_000
