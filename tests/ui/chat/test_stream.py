@@ -15,6 +15,13 @@ PARTS = [
 ]
 
 
+class WholeMarkdown(MarkdownStream):
+    """Settles nothing, so all of the text is parsed and drawn at once."""
+
+    def _settle(self):
+        return iter(())
+
+
 def render(pieces, width=40, stream=None):
     stream = stream or MarkdownStream(width)
     for piece in pieces:
@@ -41,7 +48,7 @@ def test_streamed_text_ends_up_as_it_renders_whole(seed):
     for _ in range(60):
         text = "".join(chance.choices(PARTS, k=chance.randint(1, 30)))
         pieces = cut(text, chance.randint(1, 3) + len(text) // 30)
-        assert looks(render(pieces)) == looks(render([text])), repr(text)
+        assert looks(render(pieces)) == looks(render([text], stream=WholeMarkdown(40))), repr(text)
         streamed, whole = (render(p, stream=PlainStream(40, (), (), "", verbatim=True)) for p in (pieces, [text]))
         assert looks(streamed) == looks(whole), repr(text)
 
