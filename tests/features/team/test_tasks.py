@@ -268,3 +268,14 @@ async def test_the_claims_of_a_team_that_is_not_resumed_can_be_released(launch, 
     await second.say("/team release")
     assert "Task #1 is free again" in second.notices
     assert sum(speaker(body) == "wren" for body in model.requests) == 1
+
+
+async def test_a_later_report_lists_only_what_is_new(launch, model):
+    lead = [[create("early"), spawn("wren")], "Started.", "Heard.", create("late")]
+    by_speaker(model, lead=lead, wren=[write("a"), done(1), "Done.", write("b"), done(2)])
+    session = await launch(**BYPASS)
+    await session.say("go")
+    await session.say("more")
+    _, first, second = session.notices.split("The board is finished")
+    assert "✓ #1 early" in first and "✓ #2 late" in second
+    assert "#1" not in second

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tui_agent.features.team.crew import Crew
 from tui_agent.features.team.records import Assignment, Teammate
-from tui_agent.features.team.report import briefing, final_report
+from tui_agent.features.team.report import briefing, final_report, note_reported
 from tui_agent.features.team.sweeping import Sweeper
 from tui_agent.store.task import Task, numbered
 
@@ -103,6 +103,7 @@ class Dispatcher:
             report, is_trouble = final_report(crew)
             with crew.records.transaction():
                 crew.lead.state.set(_UNREPORTED, False)
+                note_reported(crew)
                 crew.tell_lead(report, is_trouble=is_trouble)
 
     def _is_free(self, mate: Teammate) -> bool:

@@ -1,5 +1,7 @@
 """What teammates, the lead and the user are told about the team's work."""
 
+from collections.abc import Container
+
 from tui_agent.features.team.crew import Crew
 from tui_agent.features.team.records import Teammate
 from tui_agent.protocol.status import dollars
@@ -7,6 +9,7 @@ from tui_agent.store.task import Task, numbered
 from tui_agent.workspace.text import counted
 
 MOST_LINES = 60
+_REPORTED = "team.reported"
 
 
 def briefing(crew: Crew, task: Task) -> str:
@@ -35,8 +38,9 @@ def undone(crew: Crew) -> list[Task]:
 
 
 def final_report(crew: Crew) -> tuple[str, bool]:
-    """Also says whether anything was left undone."""
-    landed, left = progress_lines(crew)
+    """Leaves out what an earlier report listed as done. Also says whether anything was left undone."""
+    reported = _done_claims(crew).items() & crew.lead.state.get(_REPORTED, {}).items()
+    landed, left = progress_lines(crew, without={int(task) for task, _ in reported})
     head = "The team has done all it can" if left else "The board is finished"
     total = dollars(crew.lead.services.spending.cost(crew.lead.id))
     summary = f"{head}: {counted(len(landed), 'task')} done, {len(left)} not, {total} in all."
@@ -47,6 +51,17 @@ def final_report(crew: Crew) -> tuple[str, bool]:
     return "\n".join([summary, *capped(landed), *capped(left), *loose]), bool(left)
 
 
+def note_reported(crew: Crew) -> None:
+    crew.lead.state.set(_REPORTED, _done_claims(crew))
+
+
+def _done_claims(crew: Crew) -> dict[str, int]:
+    """How often each completed task was claimed, by which one that was reopened and done again is told apart."""
+    taken = crew.records.assignments
+    done = (task.id for task in crew.board.tasks() if task.status == "completed")
+    return {str(task): taken[task].claims for task in done if task in taken}
+
+
 def so_far(crew: Crew) -> str:
     done, left = progress_lines(crew)
     cut_off = ", ".join(mate.name for mate in crew.teammates if mate.mid_turn)
@@ -54,12 +69,12 @@ def so_far(crew: Crew) -> str:
     return f"The team had done {len(done)} of {len(done) + len(left)} tasks.{died}"
 
 
-def progress_lines(crew: Crew, open_mark: str = "✗") -> tuple[list[str], list[str]]:
+def progress_lines(crew: Crew, open_mark: str = "✗", without: Container[int] = ()) -> tuple[list[str], list[str]]:
     """A line for each task that is done, and for each that is not, from the engine's own records."""
     landings = {each.task_id: each for each in crew.parts.keeper.landings()} if crew.base else {}
     assignments, stuck, done, left = crew.records.assignments, crew.board.stuck(), [], []
     unfinished = {task.id for task in undone(crew)}
-    for task in crew.board.tasks():
+    for task in (task for task in crew.board.tasks() if task.id not in without):
         assignment, name = assignments.get(task.id), f"#{task.id} {task.subject}"
         if assignment and task.status == "completed":
             if landing := landings.get(task.id):
