@@ -2,8 +2,10 @@ PYTHON ?= python3
 DIR ?= .
 BIN := .venv/bin
 INSTALLED := .venv/installed
+BENCH ?= long_history many_files huge_input big_team jobs tasks lane_switch lanes checkpoints \
+	team team_kills gate chaos soak
 
-.PHONY: run test lint snapshots screenshot
+.PHONY: run test lint snapshots screenshot bench
 
 run: $(INSTALLED)
 	@$(BIN)/tui-agent -C "$(DIR)"
@@ -22,6 +24,11 @@ snapshots: $(INSTALLED)
 
 screenshot: $(INSTALLED)
 	$(BIN)/python scripts/screenshot.py docs/demo.svg
+
+bench: $(INSTALLED)
+	@missed=; for name in $(BENCH); do \
+		echo "== $$name"; $(BIN)/python -m benchmarks.$$name || missed="$$missed $$name"; \
+	done; test -z "$$missed" || { echo "Missed:$$missed"; exit 1; }
 
 $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON=")'

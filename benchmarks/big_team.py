@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 from benchmarks.scratch import scratch_project
 from benchmarks.terminal import BYPASS, TimedTerminal, p95, report
-from tests.support.program import PATIENCE_SECONDS, hang_up
+from tests.support.program import PATIENCE_SECONDS
 from tests.support.scripted_server import Reply
 from tests.support.teamwork import Job, faults_after, speaker, team_settings, texts
 
@@ -57,7 +57,6 @@ def watch_and_type(model: SimpleNamespace, repo: Path, finished: Path) -> Simple
             echoes.append(terminal.echo_ms())
             memory = max(memory, terminal.memory_mb())
         seconds, own, all_cpu = time.monotonic() - started, terminal.cpu_seconds(), terminal.cpu_seconds(children=True)
-        hang_up(terminal.child)
     return SimpleNamespace(idle=idle, echoes=echoes, memory=memory, seconds=seconds, own=own, children=all_cpu - own)
 
 

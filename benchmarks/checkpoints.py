@@ -1,4 +1,4 @@
-"""Times a checkpoint against `git status`: `python benchmarks/checkpoints.py [FILES]`. Exits with 1 past the target."""
+"""Times a checkpoint against `git status`: `python -m benchmarks.checkpoints [FILES]`. Exits with 1 past the target."""
 
 import os
 import statistics
@@ -9,8 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from large_repo import generate
-
+from benchmarks.large_repo import generate
 from tui_agent.features.undo.checkpoints import Checkpoints
 from tui_agent.features.undo.steps import Step
 

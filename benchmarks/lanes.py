@@ -1,4 +1,4 @@
-"""Times a new lane against `git worktree add`, a diff, a scan and a landing: `python benchmarks/lanes.py [FILES]`."""
+"""Times a new lane against `git worktree add`, a diff, a scan and a landing: `python -m benchmarks.lanes [FILES]`."""
 
 import asyncio
 import os
@@ -10,8 +10,8 @@ import time
 from collections.abc import Awaitable
 from pathlib import Path
 
-from large_repo import generate
-
+from benchmarks.large_repo import generate
+from benchmarks.terminal import report
 from tui_agent.landing.lander import Lander
 from tui_agent.landing.lanes import Lanes
 from tui_agent.landing.outcomes import Landed
@@ -30,7 +30,7 @@ async def seconds(work: Awaitable[object]) -> float:
     return time.perf_counter() - started
 
 
-async def measure(scratch: Path, files: int) -> None:
+async def measure(scratch: Path, files: int) -> bool:
     generate(root := scratch / "repo", files)
     spawner = Spawner()
     settings = LaneSettings(dir=str(scratch / "lanes"), copy=(".env",), check="true")
@@ -42,7 +42,10 @@ async def measure(scratch: Path, files: int) -> None:
         ours.append(await seconds(lanes.create(f"lane{number}")))
     git_time, lane_time = statistics.median(plain), statistics.median(ours)
     print(f"{files:,} files, median of {ROUNDS}")
-    print(f"git worktree add {git_time:.2f} s, new lane {lane_time:.2f} s: {lane_time / git_time:.2f}x (target 1.5x)")
+    ratio = lane_time / git_time
+    met = report(
+        f"git worktree add {git_time:.2f} s, new lane {lane_time:.2f} s: {ratio:.2f}x (target 1.5x)", ratio <= 1.5
+    )
 
     for lane in lanes.all():
         (lane.path / f"{lane.name}.txt").write_text("work\n")
@@ -55,9 +58,11 @@ async def measure(scratch: Path, files: int) -> None:
     assert isinstance(landing.result(), Landed), landing.result()
     radar.close()
     await spawner.close()
+    return met
 
 
 if __name__ == "__main__":
     os.environ["GIT_CONFIG_GLOBAL"] = os.devnull
     with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(measure(Path(folder).resolve(), int(sys.argv[1]) if sys.argv[1:] else 50_000))
+        met = asyncio.run(measure(Path(folder).resolve(), int(sys.argv[1]) if sys.argv[1:] else 50_000))
+    sys.exit(not met)

@@ -9,7 +9,6 @@ from itertools import count
 from benchmarks.scratch import scratch_project
 from benchmarks.terminal import BYPASS, TimedTerminal, report
 from tests.support.api_rules import blocks_of
-from tests.support.program import hang_up
 from tests.support.scripted_server import Reply, call
 from tests.support.teamwork import Job, faults_after, spawn, speaker
 
@@ -89,7 +88,6 @@ def main() -> None:
                 if elapsed >= seconds:
                     break
             load = (terminal.cpu_seconds(children=True) - cpu) / elapsed
-            hang_up(terminal.child)
         faults = [*model.violations, *faults_after(job, repo)]
     work = f"{job.tasks} tasks, {job.ended_jobs} jobs and {job.firings} firings at {load:.0%} of a core"
     has_worked = job.firings >= elapsed // 60 - 1 and job.ended_jobs >= len(floors)

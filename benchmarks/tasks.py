@@ -1,7 +1,8 @@
-"""Times the board with 100 and with 10,000 tasks: `python benchmarks/tasks.py`."""
+"""Times the board with 100 and with 10,000 tasks: `python -m benchmarks.tasks`."""
 
 import asyncio
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from pathlib import Path
 from textual.app import App
 from textual.events import Key
 
+from benchmarks.terminal import report
 from tui_agent.features.board import views
 from tui_agent.protocol.menus import Menu
 from tui_agent.store.board import Board
@@ -70,3 +72,10 @@ if __name__ == "__main__":
     print(f"{'ms':16}{'100 tasks':>12}{'10,000':>12}")
     for name in small:
         print(f"{name:16}{small[name]:12.2f}{large[name]:12.2f}")
+    slowest = max(large[name] for name in ("claim", "claim the next", "complete"))
+    scrolling_ratio = large["scroll one row"] / small["scroll one row"]
+    met = [
+        report(f"a claim or a completion takes {slowest:.2f} ms (target under 5)", slowest < 5),
+        report(f"scrolling takes {scrolling_ratio:.2f}x that of 100 tasks (target 1.5x)", scrolling_ratio <= 1.5),
+    ]
+    sys.exit(not all(met))

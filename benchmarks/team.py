@@ -1,15 +1,16 @@
 """How much faster 8 teammates are than one, and what an idle team costs. Takes about 12 minutes."""
 
 import subprocess
+import sys
 import time
 
 import psutil
 
 from benchmarks.scratch import scratch_project
+from benchmarks.terminal import BYPASS, report
 from tests.support.program import PROGRAM, Terminal, environment
 from tests.support.teamwork import Job, faults_after
 
-BYPASS = ("--permission-mode", "bypassPermissions")
 IDLE_SECONDS = 20
 
 
@@ -41,12 +42,13 @@ def idle_cost() -> tuple[int, float]:
 
 def main() -> None:
     calls, cpu = idle_cost()
-    print(f"idle team of 8: {calls} model calls, {cpu:.1f}% of a core (targets: 0, under 1%)", flush=True)
+    idle = f"idle team of 8: {calls} model calls, {cpu:.1f}% of a core (targets: 0, under 1%)"
+    met = [report(idle, calls == 0 and cpu < 1)]
     for check, target in (("true", 6), ("sleep 10", 4)):
         eight, one = seconds_for(8, check), seconds_for(1, check)
-        print(
-            f"check `{check}`: one {one:.1f} s, eight {eight:.1f} s, {one / eight:.1f}x (target {target}x)", flush=True
-        )
+        figure = f"check `{check}`: one {one:.1f} s, eight {eight:.1f} s, {one / eight:.1f}x (target {target}x)"
+        met.append(report(figure, one / eight >= target))
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

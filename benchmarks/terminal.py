@@ -17,7 +17,7 @@ from typing import Self
 import pexpect
 import psutil
 
-from tests.support.program import PATIENCE_SECONDS, PROGRAM, environment
+from tests.support.program import PATIENCE_SECONDS, PROGRAM, environment, hang_up
 from tests.support.scripted_server import ScriptedServer
 
 BYPASS = ("--permission-mode", "bypassPermissions")
@@ -53,7 +53,7 @@ class TimedTerminal:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.child.close(force=True)
+        hang_up(self.child)
 
     def until_usable(self, *texts: str) -> float:
         """Seconds from the launch until the engine has opened the conversation, `texts` show and a key is echoed."""
