@@ -9,7 +9,7 @@ from tui_agent.ui.chat.lines import BLANK, Row
 from tui_agent.ui.chat.stream import Stream
 from tui_agent.ui.chat.transcript import Entry, Position, Transcript
 
-CACHED_BLOCKS = 600
+CACHED_BLOCKS = 200
 
 
 @dataclass(slots=True)
