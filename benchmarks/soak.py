@@ -53,7 +53,7 @@ class Routine(Job):
 
 def sample(terminal: TimedTerminal) -> dict[str, float]:
     app = terminal.process
-    figures = terminal.memory_mb(), app.num_threads(), app.num_fds(), len(app.children())
+    figures = terminal.memory_mb(), app.num_threads(), app.num_fds(), len(app.children(recursive=True))
     return dict(zip(MOST_GROWTH, figures, strict=True))
 
 
