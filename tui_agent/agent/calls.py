@@ -81,7 +81,7 @@ class CallRunner:
         agent = self._agent
         rows = agent.state.get(_OPEN_CALLS, {})
         invocations = [Invocation(agent, call, row) for call, row in zip(calls, rows, strict=True)]
-        for together, group in groupby(invocations, key=Invocation.runs_alongside):
+        for together, group in groupby(invocations, key=lambda each: len(calls) > 1 and each.runs_alongside()):
             for batch in [list(group)] if together else [[each] for each in group]:
                 if any(each.was_refused for each in invocations):
                     for invocation in batch:

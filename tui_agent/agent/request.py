@@ -13,6 +13,7 @@ from tui_agent.protocol.messages import Image, Message, Opaque, Part, Text, Tool
 NO_OUTPUT = "(no output)"
 NO_RESULT = "The outcome of this call is unknown. Check its effects before you repeat it."
 GO_ON = Text("Go on.")
+_ILLEGAL_IN_ID = re.compile(r"[^a-zA-Z0-9_-]")
 
 
 def valid_messages(history: Iterable[Message]) -> list[Message]:
@@ -55,7 +56,7 @@ def _with_legal_ids(parts: list[Part], used: set[str]) -> tuple[list[Part], list
     renamed, ids = [], []
     for part in parts:
         if isinstance(part, ToolCall):
-            sent = re.sub(r"[^a-zA-Z0-9_-]", "_", part.id) or "call"
+            sent = _ILLEGAL_IN_ID.sub("_", part.id) or "call"
             while sent in used:
                 sent = f"{sent}_{len(used)}"
             used.add(sent)

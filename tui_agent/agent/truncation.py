@@ -1,7 +1,5 @@
 """Notices a local server that drops what does not fit its window. Ollama does, and only its usage shows it."""
 
-import json
-
 from tui_agent.agent.agent import Agent
 from tui_agent.config.address import is_local
 from tui_agent.models.model import Model
@@ -37,11 +35,12 @@ def warn_of_truncation(agent: Agent, model: Model, request: Request, usage: Usag
 
 def _estimate(request: Request) -> int:
     """On the low side: thinking and images are left out, and so is indentation, which takes few tokens."""
-    texts = [request.system, *(f"{tool.name} {tool.description} {json.dumps(tool.schema)}" for tool in request.tools)]
+    texts = [request.system]
     for message in request.messages:
         for part in message.parts:
             if isinstance(part, Text | ToolResult):
                 texts.append(part.text)
             elif isinstance(part, ToolCall):
                 texts += map(str, part.input.values())
-    return sum(len(text) - 4 * text.count("    ") for text in texts) // _CHARS_PER_TOKEN
+    chars = sum(len(text) - 4 * text.count("    ") for text in texts) + sum(tool.chars for tool in request.tools)
+    return chars // _CHARS_PER_TOKEN

@@ -1,6 +1,7 @@
 """Checks on a server's URL and a key. Neither is ever quoted back."""
 
 import re
+from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -41,6 +42,7 @@ def with_scheme(text: str) -> str:
     return f"{'http' if is_local(f'//{url}') else 'https'}://{url}"
 
 
+@lru_cache(maxsize=64)
 def is_local(url: str) -> bool:
     """On this machine or its own network, to judge by the name alone."""
     host = urlsplit(url).hostname or ""

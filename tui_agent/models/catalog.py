@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 from tui_agent.config.profiles import Prices
-from tui_agent.config.settings_file import EFFORTS as EFFORTS
 from tui_agent.protocol.messages import Usage
 
 DEFAULT_MODEL = "claude-opus-5-6"
@@ -50,6 +50,7 @@ _GPT_VERSION = re.compile(r"gpt-(\d{1,2})(?:\.(\d{1,2}))?(?!\d)")
 _SEES = re.compile(r"claude|gpt-(4o|4\.|[5-9])|gemini|gemma-?[3-9]|llava|pixtral|vision|vl\b", re.I)
 
 
+@lru_cache(maxsize=64)
 def describe(model_id: str) -> ModelInfo:
     """Any id is accepted. One that is not in the table gets modest limits and no price."""
     undated = re.sub(r"[-@](\d{8}|latest)$", "", model_id)

@@ -1,6 +1,8 @@
 """A conversation as the model sees it, in no provider's format. These are stored: only add fields, with defaults."""
 
+import json
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 
@@ -92,11 +94,16 @@ def without_images(part: Part, why: str) -> Part:
     return Text(note(part)) if isinstance(part, Image) else part
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ToolSpec:
     name: str
     description: str
     schema: dict[str, Any]
+
+    @cached_property
+    def chars(self) -> int:
+        """Its length as JSON, which every round's size estimates need."""
+        return len(json.dumps([self.name, self.description, self.schema]))
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,7 +41,7 @@ def size(messages: Iterable[Message]) -> int:
 
 
 def tools_size(tools: Sequence[ToolSpec]) -> int:
-    return len(tools) * _PART_TOKENS + text_size(json.dumps([(t.name, t.description, t.schema) for t in tools]))
+    return len(tools) * _PART_TOKENS + sum(tool.chars for tool in tools) // BYTES_PER_TOKEN
 
 
 def prompt_size(prompt: Prompt) -> int:
