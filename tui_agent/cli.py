@@ -15,7 +15,7 @@ from typing import NoReturn, get_args
 
 from tui_agent import __version__
 from tui_agent.config.options import Options
-from tui_agent.models.catalog import EFFORTS
+from tui_agent.config.settings_file import EFFORTS
 from tui_agent.protocol.errors import UserError
 from tui_agent.protocol.ops import MAX_PROMPT_CHARS
 from tui_agent.protocol.status import Mode
@@ -34,7 +34,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main() -> NoReturn:
-    # The default of 700 brings on full collections, which slow the SDK's import by a quarter and stall typing.
+    # The default of 700 brings on full collections, which slow the SDK's import and stall typing.
     gc.set_threshold(20_000)
     try:
         code = _run(sys.argv[1:])
@@ -76,8 +76,7 @@ def _run(argv: Sequence[str]) -> int:
         options = Options(folder, headless=True, trust=args.trust, sandbox=args.sandbox, check=args.check)
         options = replace(options, model=args.model, provider=args.provider, base_url=args.base_url)
         return run_subcommand(args.prompt, project, options, args.json)
-    if not args.print:
-        gc.disable()  # until the first frame: see `run_app`
+    gc.disable()  # Start-up makes almost no garbage. The first frame or the first reply turns it back on.
     options = _options(parser, args, folder)
 
     from tui_agent.config.environment import take_environment
@@ -160,7 +159,7 @@ def _parser() -> _Parser:
     add("-w", "--worktree", metavar="NAME", help="work in this lane, making it if need be")
     add("--check", metavar="CMD", help="what must pass before a lane lands")
     add("--demo", action="store_true", help="watch a scripted team in a throwaway repository; needs no key")
-    add("--json", action="store_true", help="with sessions, tasks or lanes: print a JSON list")
+    add("--json", action="store_true", help="with sessions, tasks, lanes or doctor: print a JSON list")
     # Scripts written for Claude Code pass it with stream-json.
     add("--verbose", action="store_true", help=argparse.SUPPRESS)
     add("--version", action="version", version=f"tui-agent {__version__}")
@@ -193,7 +192,7 @@ def _options(parser: _Parser, args: argparse.Namespace, folder: Path) -> Options
     from tui_agent.permissions.rules import check_rule, split_rules
 
     if args.json:
-        parser.error("--json goes with sessions, tasks or lanes; with -p, use --output-format json")
+        parser.error("--json goes with sessions, tasks, lanes or doctor; with -p, use --output-format json")
     if args.print and args.resume == "":
         parser.error("with -p, --resume needs an id; `tui-agent sessions` lists them")
     _check_front_end(parser, args)

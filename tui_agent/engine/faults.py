@@ -1,7 +1,6 @@
 """Turns an exception into one message for the user. Tracebacks go to a log file, never to the terminal."""
 
 import logging
-import sqlite3
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
@@ -17,6 +16,8 @@ def start_logging() -> None:
 
 
 def explain(error: BaseException) -> str:
+    import sqlite3  # Not at the top: this module is loaded before the first frame.
+
     if isinstance(error, UserError):
         return str(error)
     logging.getLogger(__name__).error("Unexpected failure", exc_info=error)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from tui_agent.config.options import Options
 from tui_agent.engine.faults import explain
-from tui_agent.protocol.events import Event, Spent, Stopped
+from tui_agent.protocol.events import Event, MessageSaved, Stopped
 from tui_agent.protocol.ops import Op
 from tui_agent.workspace.project import Project
 
@@ -49,7 +49,7 @@ class LocalEngine:
 
         def emit(event: Event) -> None:
             nonlocal is_loaded
-            if not is_loaded and isinstance(event, Spent):
+            if not is_loaded and isinstance(event, MessageSaved) and event.message.role == "assistant":
                 is_loaded = True
                 _collect_old_garbage_often()
             outbox.emit(event)
@@ -67,3 +67,4 @@ def _collect_old_garbage_often() -> None:
     """
     gc.freeze()
     gc.set_threshold(gc.get_threshold()[0], 2, 2)
+    gc.enable()
