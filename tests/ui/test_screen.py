@@ -1,4 +1,5 @@
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,6 +10,8 @@ from tui_agent.protocol.decisions import Decision, Question
 from tui_agent.protocol.display import Reply, ToolRow, UserSaid
 from tui_agent.protocol.status import Todo
 from tui_agent.ui import bridge
+from tui_agent.ui.panels import activity
+from tui_agent.ui.panels.activity import Activity
 
 MARKUP = "[/] [k=v, tail [b"
 ASKED = events.DecisionAsked(Decision(1, "lead", "main", Question("Which?", ("a", "b"))))
@@ -67,6 +70,24 @@ async def test_ticks_and_typing_cause_no_layout_and_nothing_ticks_when_idle(monk
         widgets = user.app.screen.query("*")
         assert len(widgets) < 30
         assert not [timer for widget in widgets for timer in widget._timers if timer._task and timer._active.is_set()]
+        assert user.app.screen.query_one(Activity)._timer is None
+
+
+async def test_the_spinner_turns_with_streamed_text_and_goes_on_when_that_stalls(monkeypatch):
+    monkeypatch.setattr(activity, "_TICK_SECONDS", 3600)
+    async with running(status(state="busy", activity="Writing"), events.BlockShown("lead", Reply("r", "a"))) as user:
+        await user.sees("⠋ Writing")
+        agent = user.app.controller.state.shown
+        clock = SimpleNamespace(monotonic=lambda: agent.busy_since + 3601)
+        monkeypatch.setattr(activity, "time", clock)
+        monkeypatch.setattr(activity, "_LATE_TICK_SECONDS", 3600)
+        await user.receives(events.BlockGrew("lead", "r", "b"))
+        await user.sees("⠙ Writing")
+        clock.monotonic = lambda: agent.busy_since + 7201
+        monkeypatch.setattr(activity, "_LATE_TICK_SECONDS", 0.01)
+        user.app.screen.query_one(Activity).show(user.app.controller.state)
+        clock.monotonic = lambda: agent.busy_since + 10801
+        await user.sees("⠸ Writing")
 
 
 async def test_todos_fold_on_a_narrow_screen_and_open_by_key():

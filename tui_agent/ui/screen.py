@@ -71,7 +71,8 @@ class MainScreen(Screen[None]):
         self._after_cancel = False
         self._idle_escape_at = -DOUBLE_ESCAPE_SECONDS
         self._quit_window: Timer | None = None
-        self._chat_resting = self._chat_stale = False
+        self._chat_rests_until = 0.0
+        self._chat_wake: Timer | None = None
 
     def compose(self) -> ComposeResult:
         self._place_sides()
@@ -227,16 +228,17 @@ class MainScreen(Screen[None]):
 
     def _sync_chat(self) -> None:
         """The first change shows at once; a run of changes is then drawn at a pace that leaves time for keys."""
-        self._chat_stale = self._chat_resting
-        if not self._chat_resting:
-            self._chat_resting = True
-            self._chat.sync_changes()
-            self.set_timer(CHAT_FRAME_SECONDS, self._wake_chat)
+        if self._chat_wake:
+            return
+        if (rest := self._chat_rests_until - time.monotonic()) > 0:
+            self._chat_wake = self.set_timer(rest, self._draw_chat)
+        else:
+            self._draw_chat()
 
-    def _wake_chat(self) -> None:
-        self._chat_resting = False
-        if self._chat_stale:
-            self._sync_chat()
+    def _draw_chat(self) -> None:
+        self._chat_wake = None
+        self._chat.sync_changes()
+        self._chat_rests_until = time.monotonic() + CHAT_FRAME_SECONDS
 
     def _show(self) -> None:
         if (transcript := self._state.shown.transcript) is not self._chat.transcript:

@@ -65,21 +65,32 @@ class _Chunk:
         self._language = language
 
     def spans(self, index: int) -> Sequence[Span]:
-        spans, text = self._highlighted.get(index, []), self.texts[index]
+        spans = self._highlighted[index] if index < len(self._highlighted) else []
+        text = self.texts[index]
         # A few lexers drop or rewrite text, and what is shown must be what was written.
         return spans if plain(spans) == text else [(text, "")]
 
     @cached_property
-    def _highlighted(self) -> dict[int, list[Span]]:
-        lines: dict[int, list[Span]] = {}
-        if self._language and (lexer := _lexer(self._language)):
-            index = 0
-            code = "\n".join(text if len(text) <= _LONGEST_HIGHLIGHTED_LINE else "" for text in self.texts)
-            for token, value in lexer.get_tokens(code):
-                for offset, text in enumerate(value.split("\n")):
-                    lines.setdefault(index + offset, []).append((text, _token_style(token)))
-                index += value.count("\n")
-        return lines
+    def _highlighted(self) -> list[list[Span]]:
+        code = "\n".join(text if len(text) <= _LONGEST_HIGHLIGHTED_LINE else "" for text in self.texts)
+        return _highlight(code, self._language)
+
+
+@lru_cache(maxsize=4)  # A finished fence is drawn again with each frame, until the text after it lets it settle.
+def _highlight(code: str, language: str) -> list[list[Span]]:
+    lines: list[list[Span]] = [[]]
+    if language and (lexer := _lexer(language)):
+        for token, value in lexer.get_tokens(code):
+            style = _token_style(token)
+            for offset, text in enumerate(value.split("\n")):
+                if offset:
+                    lines.append([])
+                # Most tokens are plain, and each span is paid for again when it is painted.
+                if (line := lines[-1]) and line[-1][1] == style:
+                    line[-1] = (line[-1][0] + text, style)
+                elif text:
+                    line.append((text, style))
+    return lines
 
 
 @lru_cache(maxsize=64)

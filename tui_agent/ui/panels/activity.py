@@ -1,5 +1,6 @@
 """What a busy agent does now, and the messages that wait for it."""
 
+import asyncio
 import math
 import time
 
@@ -11,6 +12,7 @@ from tui_agent.ui.state import AgentState, ScreenState
 MAX_QUEUED_LINES = 3
 _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _TICK_SECONDS = 0.125
+_LATE_TICK_SECONDS = 0.2
 
 
 class Activity(Panel):
@@ -22,17 +24,37 @@ class Activity(Panel):
         super().__init__()
         self._agent = AgentState()
         self._drawn: object = None
+        self._tick = 0
+        self._timer: asyncio.TimerHandle | None = None
 
     def show(self, state: ScreenState) -> None:
         self._agent = agent = state.shown
-        if (drawn := (agent.status, agent.busy_since)) == self._drawn:
-            return
-        self._drawn = drawn
-        tick = _TICK_SECONDS if agent.status and agent.status.state == "busy" else None
-        if tick != self.auto_refresh:
-            self.auto_refresh = tick
-        self.styles.height = len(self._lines())
+        if (drawn := (agent.status, agent.busy_since)) != self._drawn:
+            self._drawn = drawn
+            self.styles.height = len(self._lines())
+            self._turn(_TICK_SECONDS)
+        elif self._timer and self._tick != self._current_tick():
+            # While text streams, the spinner turns in the chat's frames: one of its own costs nearly as much.
+            self._turn(_LATE_TICK_SECONDS)
+
+    def on_unmount(self) -> None:
+        self._stop_timer()
+
+    def _turn(self, again_in: float) -> None:
+        self._stop_timer()
+        self._tick = self._current_tick()
+        if self._agent.status and self._agent.status.state == "busy":
+            # Not Textual's timer, which is a task, and wakes even when it has been put off.
+            self._timer = asyncio.get_running_loop().call_later(again_in, self._turn, _TICK_SECONDS)
         self.refresh()
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None
+
+    def _current_tick(self) -> int:
+        return int((time.monotonic() - (self._agent.busy_since or 0)) / _TICK_SECONDS)
 
     def render(self) -> Content:
         return Content("\n").join(self._lines())
