@@ -1,7 +1,9 @@
 import asyncio
 import subprocess
 
-from tests.landing.site import git, script, write
+import pytest
+
+from tests.landing.site import commit, git, script, write
 from tests.support.session import until
 from tui_agent.landing.outcomes import CheckFailed, Conflict, Landed
 
@@ -69,3 +71,20 @@ async def test_processes_take_turns_so_that_no_check_is_repeated(site):
     processes = [await site.elsewhere([name]) for name in "pqr"]
     assert [await process.wait() for process in processes] == [0, 0, 0]
     assert checked() == positions(site)[::-1] and len(site.subjects()) == 4
+
+
+async def test_loose_work_is_committed_once_onto_a_base_that_moved_elsewhere(site):
+    site.hook("pre-commit", f"echo ran >> {site.scratch / 'hooked'}")
+    await site.lane("p", {"p": "1"})
+    commit(site.root, {"theirs": "1"}, "Theirs")
+    (site.scratch / "hooked").write_text("")
+    assert isinstance(await site.land("p"), Landed)
+    assert site.subjects() == ["Land p", "Theirs", "Start"] and (site.scratch / "hooked").read_text() == "ran\n"
+
+
+@pytest.mark.parametrize("theirs", [{"old/one": None, "new/one": "text\n"}, {"old/two/inner": "1"}])
+async def test_loose_work_still_conflicts_with_a_renamed_folder_or_one_in_its_place(site, theirs):
+    commit(site.root, {"old/one": "text\n"})
+    await site.lane("p", {"old/two": "mine"})
+    commit(site.root, theirs)
+    assert isinstance(await site.land("p"), Conflict)

@@ -96,6 +96,8 @@ class Line:
                         group.create_task(self._prepare_in_batch(request, old))
                 joining = [] if is_half else self._take_arrivals()
                 self._batch += joining
+            for request, held in (await self._obstacles(_open(self._batch), old)).items():
+                self._end(request, held)
             if batch := _open(self._batch):
                 await self._check_and_move(batch, old)
 
@@ -107,7 +109,7 @@ class Line:
 
     async def _prepare_in_batch(self, request: Request, old: str) -> None:
         with self._ending_alone(request):
-            prepared = await self.prepare(request, old)
+            prepared = await self._prepare(request, old)
             if request.approved_tree not in (None, prepared.tree):
                 self._end(request, None)
 
@@ -126,15 +128,28 @@ class Line:
             request.result.set_result(outcome)
             self._batch.remove(request)
 
-    async def prepare(self, request: Request, old: str) -> Prepared:
+    async def prepare_alone(self, request: Request, old: str) -> Prepared:
+        prepared = await self._prepare(request, old)
+        if held := await self._obstacles([request], old):
+            raise Stopped(held[request])
+        return prepared
+
+    async def _prepare(self, request: Request, old: str) -> Prepared:
         preparation = Preparation(self._lanes, request.lane.name, request.report)
         prepared = request.prepared = await preparation.run(old, request.message, request.prepared)
         if request.approved_tree == prepared.tree_before_merge:
             request.approved_tree = prepared.tree
+        return prepared
+
+    async def _obstacles(self, requests: list[Request], old: str) -> dict[Request, Held]:
+        """One look at the checkout serves the whole batch."""
+        if not (work := {request: _prepared(request) for request in requests}):
+            return {}
+        changes = {each.commit: each.changes for each in work.values()}
         checkout = await in_thread(forwarding.checkout_of, self._lanes.git, self._base)
         async with self._lanes.locks.hold("forward"):
-            await in_thread(forwarding.expect_way_clear, checkout, old, prepared.commit)
-        return prepared
+            held = await in_thread(forwarding.obstacles, checkout, old, changes)
+        return {request: held[each.commit] for request, each in work.items() if each.commit in held}
 
     async def check_alone(self, request: Request) -> CommandRun | None:
         prepared = _prepared(request)
@@ -174,7 +189,7 @@ class Line:
                 async with bench.visiting(top):
                     # One that does not apply waits for the next round, whose merge leaves the conflict in its lane.
                     for request in batch[1:]:
-                        if stacked := await bench.stack(_prepared(request).commit, top):
+                        if stacked := await bench.stack(_prepared(request), top):
                             commits[request] = top = stacked
                     if len(commits) > 1:
                         run = await bench.check(top, _announce("check", list(commits)))

@@ -10,6 +10,7 @@ from tui_agent.landing import leftovers, readiness, snapshots, worktrees
 from tui_agent.landing.commands import HOOK_SECONDS, OnOutput, with_note
 from tui_agent.landing.lanes import Lanes
 from tui_agent.landing.outcomes import CommandRun, Held, Stopped
+from tui_agent.landing.preparing import Prepared
 from tui_agent.landing.records import Entry, Lane
 from tui_agent.landing.waiting import in_thread, to_the_end
 from tui_agent.workspace.git import Git, nul_separated
@@ -95,13 +96,13 @@ class Bench:
     def _note_visit(self, commit: str) -> None:
         self._lanes.records.begin(Entry(self._lane.name, "visit", head=commit))
 
-    async def stack(self, commit: str, onto: str) -> str | None:
-        """While visiting `onto`, repeat `commit` on top of it. None if it does not apply cleanly."""
-        if await in_thread(worktrees.untracked_in_the_way, self._git, f"{commit}^", commit):
+    async def stack(self, work: Prepared, onto: str) -> str | None:
+        """While visiting `onto`, repeat `work` on top of it. None if it does not apply cleanly."""
+        if await in_thread(worktrees.obstacles_to, self._git, work.changes):
             return None
         # The hooks have seen this commit already, but the copy needs the user's signature.
         options = ("-c", "core.hooksPath=/dev/null", "-c", "rerere.enabled=false")
-        argv = self._git.argv(*options, "cherry-pick", "--cleanup=verbatim", names=[commit])
+        argv = self._git.argv(*options, "cherry-pick", "--cleanup=verbatim", names=[work.commit])
         if (await self._lanes.commands.run(argv, self._lane.path, {}, HOOK_SECONDS)).passed:
             self._note_visit(top := await in_thread(self._git.run, "rev-parse", "HEAD"))
             return top
@@ -124,8 +125,9 @@ class Bench:
         worktrees.verify(git.folder)
         if worktrees.current_branch(git) is not None:
             return None
-        in_the_way = worktrees.untracked_in_the_way(git, "HEAD", home)
-        clashes = {*in_the_way, *set(worktrees.changed_files(git)) & set(worktrees.paths_between(git, "HEAD", home))}
+        changes = worktrees.changes_between(git, "HEAD", home)
+        in_the_way = worktrees.obstacles_to(git, changes)
+        clashes = {*in_the_way, *set(worktrees.changed_files(git)) & changes.keys()}
         operation = worktrees.operation_in(git)
         if clashes or operation or git.resolve("HEAD") != visited:
             snapshots.stage(git, in_the_way)

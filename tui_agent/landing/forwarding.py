@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tui_agent.landing import snapshots, worktrees
 from tui_agent.landing.outcomes import Held, Stopped
@@ -21,34 +21,36 @@ def checkout_of(repository: Git, base: str) -> Git | None:
     return next((Git(tree.path) for tree in trees if tree.branch == base and not tree.is_gone), None)
 
 
-def expect_way_clear(checkout: Git | None, old: str, new: str) -> None:
-    """Git's own fast-forward lets several of these through, and loses the user's work."""
+def obstacles(checkout: Git | None, old: str, commits: Mapping[str, Mapping[str, str]]) -> dict[str, Held]:
+    """What holds each commit, given with its changes from `old`. Git's own fast-forward loses work to some of these."""
     if checkout is None:
-        return
+        return {}
     if operation := worktrees.operation_in(checkout):
-        raise Stopped(Held(f"A {operation} is in progress in {checkout.folder}. Finish or abort it, then land again."))
-    dirty = set(worktrees.changed_files(checkout)).intersection(worktrees.paths_between(checkout, old, new))
-    files = sorted(dirty.union(worktrees.untracked_in_the_way(checkout, old, new)))
-    # If the base has moved, these may be another landing's files, and the caller is about to start again.
-    if files and checkout.resolve("HEAD") == old:
-        raise Stopped(
-            Held(
+        why = f"A {operation} is in progress in {checkout.folder}. Finish or abort it, then land again."
+        return dict.fromkeys(commits, Held(why))
+    dirty, held = set(worktrees.changed_files(checkout)), {}
+    for commit, changes in commits.items():
+        files = sorted(dirty.intersection(changes).union(worktrees.obstacles_to(checkout, changes)))
+        # If the base has moved, these may be another landing's files, and the caller is about to start again.
+        if files and checkout.resolve("HEAD") == old:
+            held[commit] = Held(
                 f"Landing would overwrite uncommitted files in {checkout.folder}: {worktrees.some(files)}. "
                 "Commit or move them, then land again."
             )
-        )
+    return held
 
 
 def forward(repository: Git, base: str, old: str, new: str, lock: int) -> bool:
     """Move the base from `old` to `new`. False if it is no longer at `old`."""
     checkout = checkout_of(repository, base)
     _expect_no_locks(checkout or repository, base, is_checked_out=checkout is not None)
-    expect_way_clear(checkout, old, new)
+    if held := obstacles(checkout, old, {new: worktrees.changes_between(repository, old, new)}):
+        raise Stopped(held[new])
     return _move(repository, checkout, base, old, new, lock)
 
 
 def _move(repository: Git, checkout: Git | None, base: str, old: str, new: str, lock: int) -> bool:
-    if worktrees.tip_of(repository, base) != old or (checkout and worktrees.current_branch(checkout) != base):
+    if not (worktrees.is_at(checkout, base, old) if checkout else worktrees.tip_of(repository, base) == old):
         return False
     if checkout:
         ran = worktrees.merge(checkout, base, new, "--ff-only", lock=lock)
@@ -59,13 +61,15 @@ def _move(repository: Git, checkout: Git | None, base: str, old: str, new: str, 
     now = worktrees.tip_of(repository, base)
     if now == old:
         raise Refused(Held(f"Git did not move {base}: {ran.reason}"))
-    return repository.is_ancestor(new, now)
+    return now == new or repository.is_ancestor(new, now)
 
 
 def _expect_no_locks(git: Git, base: str, *, is_checked_out: bool) -> None:
-    names = [f"refs/heads/{base}.lock", *(("index.lock", "HEAD.lock") if is_checked_out else ())]
+    locks = [worktrees.git_path(git, f"refs/heads/{base}.lock")]
+    if is_checked_out:
+        locks += map(worktrees.private_folder(git).joinpath, ("index.lock", "HEAD.lock"))
     deadline = time.monotonic() + LOCK_PATIENCE_SECONDS
-    for lock in [worktrees.git_path(git, name) for name in names]:
+    for lock in locks:
         while lock.exists():
             if time.monotonic() > deadline:
                 raise Stopped(Held(f"{lock} exists. If no git command is running, delete it and land again."))
@@ -141,6 +145,6 @@ def _edited_by_user(git: Git, old: str, new: str, found: str, paths: Sequence[st
 def follow(lane: Lane, head: str, tip: str) -> None:
     """Move a lane that landed in a batch to what landed, or its next work would conflict with its last."""
     git = Git(lane.path)
-    if head != tip and git.resolve("HEAD") == head and worktrees.current_branch(git) == lane.branch:
+    if head != tip and worktrees.is_at(git, lane.branch, head):
         # If new edits are in the way it stays, and its next merge catches up.
         worktrees.run_unbroken(git, "switch", "--quiet", "--no-overwrite-ignore", "-C", names=[lane.branch, tip])

@@ -67,7 +67,7 @@ class Lander:
     async def _propose(self, line: Line, request: Request) -> Proposal:
         git, lane = self._lanes.git, request.lane
         await line.expect_settled()
-        prepared = await line.prepare(request, await in_thread(worktrees.tip_of, git, lane.base))
+        prepared = await line.prepare_alone(request, await in_thread(worktrees.tip_of, git, lane.base))
         run = await line.check_alone(request)
         request.approved_tree = prepared.tree  # It counts only if `approve` lets the landing go on.
         diff = await in_thread(snapshots.diff_between, git, prepared.old, prepared.commit)

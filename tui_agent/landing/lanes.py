@@ -54,6 +54,10 @@ def check_name(name: str) -> None:
         raise UserError(f"{name[:80]!r} cannot name a lane. Use up to 60 letters, digits, dashes and underscores.")
 
 
+def _unfit(branch: str) -> UserError:
+    return UserError(f"{branch!r} cannot be a lane's branch. Change the name or lanes.prefix.")
+
+
 def why_no_lanes(project: Project) -> str:
     """For a project that is not a git one."""
     if (project.root / ".git").exists() and (ran := Git(project.root).attempt("rev-parse")).exit_code:
@@ -113,52 +117,58 @@ class Lanes:
         check_name(name)
         checkout = self.project.checkout
         wanted = await in_thread(readiness.files_to_copy, checkout, self.settings.copy)
+        branch = self.settings.prefix + name
 
         async def add() -> tuple[Lane, list[str]]:
+            # A team's lanes queue for this lock, so it covers only what must not overlap.
+            if (await in_thread(self.git.attempt, "check-ref-format", "--branch", names=[branch])).exit_code:
+                raise _unfit(branch)
             async with self.locks.hold("worktrees"):
-                lane = await to_the_end(self._add(name, base, task_id, reason, reattach, port))
+                lane = await to_the_end(self._add(name, branch, base, task_id, reason, reattach, port))
             return lane, await to_the_end(self.copy(name, wanted))
 
-        (lane, copied), env_files, uncommitted = await asyncio.gather(
-            add(), in_thread(readiness.ignored_env_files, checkout), self.uncommitted()
+        (lane, copied), (uncommitted, ignored) = await asyncio.gather(
+            add(), in_thread(worktrees.uncommitted_and_ignored, Git(checkout))
         )
         inner = await in_thread(worktrees.submodules, Git(lane.path)) if (lane.path / ".gitmodules").exists() else []
         return Created(
             lane,
             tuple(copied),
-            tuple(path for path in env_files if not (lane.path / path).exists()),
-            uncommitted,
+            tuple(path for path in readiness.env_files_among(ignored) if not (lane.path / path).exists()),
+            tuple(uncommitted),
             tuple(path for path in inner if not (lane.path / path / ".git").exists()),
         )
 
     async def _add(
-        self, name: str, base: str | None, task_id: int | None, reason: str, reattach: bool, port: int
+        self, name: str, branch: str, base: str | None, task_id: int | None, reason: str, reattach: bool, port: int
     ) -> Lane:
-        known = await self._reconcile()
+        trees = await in_thread(worktrees.list_worktrees, self.git)
+        known = await self._reconcile(trees)
         # Names that differ only in case would share a folder and a branch on macOS.
         if twin := next((lane for lane in known if lane.name.lower() == name.lower()), None):
             if reattach and twin.name == name:
                 return twin
             raise LaneExists(f"The lane {twin.name} already exists. Enter it, or choose another name.")
-        plan, is_new = await in_thread(self._plan, name, base, task_id, reattach)
+        plan, is_new = await in_thread(self._plan, name, branch, base, task_id, reattach)
         # The record comes first, so that a crash cannot leave a worktree whose base nobody knows.
         lane = self.records.add(replace(plan, port=port))
         try:
-            await in_thread(self._add_worktree, lane, is_new)
+            await in_thread(self._add_worktree, lane, is_new, trees)
         except UserError:
             self.records.drop(name)
             raise
         self.records.log(name, "create", reason)
         return lane
 
-    def _plan(self, name: str, base: str | None, task_id: int | None, reattach: bool) -> tuple[Lane, bool]:
+    def _plan(self, name: str, branch: str, base: str | None, task_id: int | None, reattach: bool) -> tuple[Lane, bool]:
         base = base or worktrees.current_branch(Git(self.project.checkout))
         if base is None:
             raise UserError("The checkout is on no branch, so a lane would have nowhere to land. Switch to one first.")
-        start, branch = worktrees.tip_of(self.git, base), self.settings.prefix + name
-        if branch == base or self.git.attempt("check-ref-format", "--branch", names=[branch]).exit_code:
-            raise UserError(f"{branch!r} cannot be a lane's branch. Change the name or lanes.prefix.")
-        existing = self.git.resolve(f"refs/heads/{branch}")
+        start, existing = worktrees.tips_of(self.git, base, branch)
+        if start is None:
+            raise worktrees.no_such_branch(base)
+        if branch == base:
+            raise _unfit(branch)
         if existing and not reattach:
             raise LaneExists(f"The branch {branch} already exists. Reattach to it, or choose another name.")
         path = self._folder() / name
@@ -173,8 +183,8 @@ class Lanes:
             return (Unix("tui-agent").user_data_path / "lanes" / self.project.key).resolve()
         return (self.project.root / os.path.expanduser(self.settings.dir)).resolve()
 
-    def _add_worktree(self, lane: Lane, is_new: bool) -> None:
-        for stale in worktrees.list_worktrees(self.git):
+    def _add_worktree(self, lane: Lane, is_new: bool, trees: list[worktrees.Worktree]) -> None:
+        for stale in trees:
             if stale.is_gone and (stale.path == lane.path or stale.branch == lane.branch):
                 if stale.branch is None:
                     worktrees.rescue(self.git, stale.head)
@@ -207,10 +217,10 @@ class Lanes:
     async def reconcile(self) -> list[Lane]:
         """Adopt worktrees made by hand, follow moved ones and forget deleted ones. Changes nothing in git."""
         async with self.locks.hold("worktrees"):
-            return await self._reconcile()
+            return await self._reconcile(await in_thread(worktrees.list_worktrees, self.git))
 
-    async def _reconcile(self) -> list[Lane]:
-        main, *linked = await in_thread(worktrees.list_worktrees, self.git)
+    async def _reconcile(self, trees: list[worktrees.Worktree]) -> list[Lane]:
+        main, *linked = trees
         # Git cannot switch to a branch that looks like an option, so no lane has one.
         linked = [replace(tree, branch=None) if (tree.branch or "").startswith("-") else tree for tree in linked]
         live = {tree.path: tree for tree in linked if not tree.is_gone}

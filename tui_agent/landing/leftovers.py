@@ -18,9 +18,12 @@ def left_out(git: Git, checkout: Path) -> tuple[str, ...]:
     """Untracked files, edits that git was told to overlook, and ignored files that the checkout has no equal of."""
     ignored = (path for path in worktrees.ignored_entries(git) if Path(path).name not in CACHES)
     own = [path for path in ignored if not _has_twin(git.folder / path, checkout / path)]
-    with snapshots.scratch_index(git) as scratch:
-        overlooked = worktrees.changed_files(scratch) if snapshots.stop_assuming(scratch) else []
-    return tuple(sorted({*worktrees.untracked_files(git), *own, *overlooked}))
+    tagged = git.listed("ls-files", "-z", "-v", "--cached", "--others", "--exclude-standard")
+    overlooked = []
+    if any(line[0] in snapshots.ASSUMED_TAGS for line in tagged):
+        with snapshots.scratch_index(git) as scratch:
+            overlooked = worktrees.changed_files(scratch) if snapshots.stop_assuming(scratch) else []
+    return tuple(sorted({*(line[2:] for line in tagged if line[0] == "?"), *own, *overlooked}))
 
 
 def _has_twin(own: Path, other: Path) -> bool:
@@ -61,4 +64,4 @@ def _move(source: Path, target: Path) -> None:
 
 
 def _parking(git: Git) -> Path:
-    return worktrees.git_path(git, _PARKED)
+    return worktrees.private_folder(git) / _PARKED

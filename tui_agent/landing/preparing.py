@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 
 from tui_agent.landing import snapshots, worktrees
 from tui_agent.landing.commands import told
@@ -26,6 +28,8 @@ class Prepared:
     message: str
     tree_before_merge: str
     """Equal to an earlier `tree` if nobody has changed the lane since."""
+    changes: Mapping[str, str]
+    """From `old`, as `worktrees.changes_between` gives them."""
 
 
 class Preparation:
@@ -51,7 +55,7 @@ class Preparation:
     async def _steps(self, old: str, message: str, earlier: Prepared | None) -> Prepared:
         lane, git, records = self._lane, self._git, self._lanes.records
         records.begin(Entry(lane.name, "commit"))
-        is_fresh = await self.commit_work(message)
+        is_fresh = await self.commit_work(message, onto=None if earlier else old)
         head, before, parents = await in_thread(self._describe_head)
         is_ours = is_fresh or (earlier is not None and (earlier.commit, earlier.message) == (head, message))
         commit, tree = head, before
@@ -62,29 +66,37 @@ class Preparation:
             await in_thread(_merge_base_in, git, lane, head, old)
             commit, tree, parents = await in_thread(self._describe_head)
         await in_thread(expect_no_markers, git, old, commit)
-        if tree == await in_thread(git.resolve, f"{old}^{{tree}}"):
+        if not (changes := await in_thread(worktrees.changes_between, git, old, commit)):
             await in_thread(self._step_back, commit, old)
             records.change(lane.name, "fork", old)
             raise Stopped(NothingToLand())
 
         if not (is_ours and commit == head and parents == [old]):
             await self._squash(commit, old, message)
-            commit, tree, _ = await in_thread(self._describe_head)
+            merged, (commit, tree, _) = tree, await in_thread(self._describe_head)
+            if tree != merged:  # A hook staged something.
+                changes = await in_thread(worktrees.changes_between, git, old, commit)
         records.change(lane.name, "fork", old)
-        return Prepared(old, commit, tree, message, before)
+        return Prepared(old, commit, tree, message, before, changes)
 
     def _describe_head(self) -> tuple[str, str, list[str]]:
         commit, tree, *parents = self._git.run("rev-list", "-1", "--format=%H %T %P", "HEAD").split()[2:]
         return commit, tree, parents
 
-    async def commit_work(self, message: str) -> bool:
-        """Returns whether there was anything to commit."""
+    async def commit_work(self, message: str, onto: str | None = None) -> bool:
+        """Returns whether there was anything to commit. It goes straight `onto` that commit if no merge is needed."""
         self._report(Progress("commit"))
         withheld = self._lanes.records.withheld(self._lane.name)
         has_changes = await in_thread(_stage_work, self._git, self._lane, withheld)
         if has_changes:
+            if onto is not None:
+                await self._catch_up(onto)
             await self._commit("commit", message)
         return has_changes
+
+    async def _catch_up(self, old: str) -> None:
+        if await in_thread(_fast_forward, self._git, self._lane, old):
+            self._lanes.records.change(self._lane.name, "fork", old)
 
     async def expect_clean(self) -> None:
         if changed := await in_thread(worktrees.changed_files, self._git):
@@ -137,6 +149,25 @@ def _stage_work(git: Git, lane: Lane, withheld: Withheld) -> bool:
     snapshots.stage(git, work)
     is_staged = git.attempt("diff-index", "--cached", "--quiet", "HEAD").exit_code != 0
     return is_staged or operation == "merge"
+
+
+def _fast_forward(git: Git, lane: Lane, old: str) -> bool:
+    """Fast-forward a lane that has only staged work, which spares it a merge and a second commit."""
+    if lane.fork == old or worktrees.operation_in(git) or not worktrees.is_at(git, lane.branch, lane.fork):
+        return False
+    theirs = worktrees.changes_between(git, lane.fork, old)
+    ours = worktrees.staged_changes(git)
+    # A deletion may be half of a rename, which only a real merge follows.
+    if "D" in (*theirs.values(), *ours.values()) or worktrees.obstacles_to(git, theirs):
+        return False
+    if _with_folders(theirs).intersection(ours) or _with_folders(ours).intersection(theirs):
+        return False
+    # Git also exits with 0 if the base was rewound, and the lane is ahead of it.
+    return not worktrees.merge(git, lane.branch, old, "--ff-only").exit_code and git.resolve("HEAD") == old
+
+
+def _with_folders(paths: Iterable[str]) -> set[str]:
+    return {part for path in paths for part in accumulate(path.split("/"), "{}/{}".format)}
 
 
 def _unmerged(git: Git) -> list[str]:

@@ -112,6 +112,9 @@ class Radar:
 
 
 def _look(git: Git, lane: Lane, withheld: Withheld, is_landing: bool) -> _Work:
+    # Most lanes are first seen when they are new, and need no snapshot.
+    if worktrees.is_at(git, lane.branch, lane.fork) and not worktrees.changed_files(git, untracked=True):
+        return _Work(lane.fork, frozenset())
     commit = worktrees.tip_of(git, lane.branch) if is_landing else snapshots.snapshot(git, withheld)
     return _Work(commit, frozenset(worktrees.paths_between(git, snapshots.start_of_work(git, lane, commit), commit)))
 

@@ -61,7 +61,11 @@ def files_to_copy(checkout: Path, patterns: Sequence[str]) -> list[str]:
 
 
 def ignored_env_files(checkout: Path) -> list[str]:
-    return [path for path in ignored_entries(Git(checkout)) if re.search(r"(^|/)\.env(\.[^/]+)?$", path)]
+    return env_files_among(ignored_entries(Git(checkout)))
+
+
+def env_files_among(paths: Sequence[str]) -> list[str]:
+    return [path for path in paths if re.search(r"(^|/)\.env(\.[^/]+)?$", path)]
 
 
 def copy_files(checkout: Path, lane: Path, files: Sequence[str]) -> list[str]:
@@ -103,12 +107,14 @@ def _first_present(folder: Path, choices: dict[str, str]) -> str | None:
 
 def environment(lane: Lane, checkout: Path) -> dict[str, str]:
     """What to add to a command's environment so that it runs the lane's code, not the checkout's."""
+    lane_prefix, checkout_prefix = os.path.join(lane.path, ""), os.path.join(checkout, "")
 
     def in_lane(entry: str) -> str:
-        path = Path(os.path.realpath(entry))
-        if not os.path.isabs(entry) or path.is_relative_to(lane.path) or not path.is_relative_to(checkout):
+        # Strings, since this runs on the event loop for each entry of PATH, and pathlib is several times slower.
+        path = os.path.join(os.path.realpath(entry), "")
+        if not os.path.isabs(entry) or path.startswith(lane_prefix) or not path.startswith(checkout_prefix):
             return entry
-        twin = lane.path / path.relative_to(checkout)
+        twin = lane.path / path.removeprefix(checkout_prefix)
         return str(twin) if twin.exists() else entry
 
     def inherited(name: str) -> list[str]:

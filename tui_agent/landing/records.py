@@ -3,6 +3,7 @@
 import json
 import time
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from sqlite3 import Row
 from typing import Any, Literal
@@ -155,6 +156,7 @@ class Records:
         ]
 
 
+@lru_cache(maxsize=64)
 def _lane(row: Row) -> Lane:
     plain = {key: row[key] for key in ("name", "branch", "base", "port", "fork", "task_id", "last_command")}
     return Lane(path=Path(row["path"]), adopted=bool(row["adopted"]), **plain)

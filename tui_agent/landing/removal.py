@@ -179,7 +179,8 @@ def _save(lane: Lane, reason: str, withheld: Withheld) -> SavedLane:
     named = filter(None, (git.resolve(ref) for ref in (f"refs/heads/{lane.branch}", tip_ref(lane))))
     parents = [heads[0], *git.run("merge-base", "--independent", names=[*heads, *named, *visited]).split()]
     # These two tell a conflict that has no markers from one that was resolved.
-    unmerged, as_merged = git.listed("ls-files", "-z", "--unmerged"), git.resolve("AUTO_MERGE")
+    unmerged = git.listed("ls-files", "-z", "--unmerged")
+    as_merged = git.resolve("AUTO_MERGE") if unmerged else None
     if unmerged and as_merged:
         parents.append(snapshots.private_commit(git, as_merged, heads, "What the merge left"))
     ignored, not_saved = _small_ignored_files(git)
@@ -190,14 +191,17 @@ def _save(lane: Lane, reason: str, withheld: Withheld) -> SavedLane:
             parents.append(snapshots.private_commit(git, staged, heads, "What was staged"))
         snapshots.stop_assuming(scratch)
         snapshots.stage(scratch, work)
-        is_dirty = scratch.run("write-tree") != git.resolve("HEAD^{tree}")
-        snapshots.stage(scratch, sorted({*ignored, *others}.difference(regular)))
+        tree = scratch.run("write-tree")
+        is_dirty = tree != git.resolve("HEAD^{tree}")
+        if irregular := sorted({*ignored, *others}.difference(regular)):
+            snapshots.stage(scratch, irregular)
         if regular:
             # Git does not own these files, so its line-ending rules must not touch them.
             blobs = git.run("hash-object", "-w", "--no-filters", paths=regular).split()
             entries = nul_separated(f"100644 {blob}\t{path}" for blob, path in zip(blobs, regular, strict=True))
             scratch.run("update-index", "-z", "--index-info", stdin=entries)
-        tree = scratch.run("write-tree")
+        if regular or irregular:
+            tree = scratch.run("write-tree")
     unlanded = is_dirty or not git.is_ancestor(heads[0], f"refs/heads/{lane.base}")
     ref = f"{_REFS}/{time.time_ns()}-{lane.name}"
     at, lost = time.time(), tuple(not_saved)

@@ -11,11 +11,13 @@ from pathlib import Path
 
 from tui_agent.landing.outcomes import Diff, FileChange
 from tui_agent.landing.records import Lane, Withheld
-from tui_agent.landing.worktrees import git_path, tip_of, untracked_files, verify
+from tui_agent.landing.worktrees import git_path, private_folder, tip_of, untracked_files, verify
 from tui_agent.protocol.errors import UserError
 from tui_agent.workspace.git import Git, nul_separated
 
 MAX_DIFFED_BYTES = 1_000_000
+ASSUMED_TAGS = "hsS"
+"""How `ls-files -v` marks a file that git was told is unchanged."""
 
 # With a fixed author and time, the same files give the same commit.
 _NOBODY = {
@@ -32,7 +34,7 @@ def scratch_index(git: Git) -> Iterator[Git]:
         copy = Path(folder, "index")
         with suppress(FileNotFoundError):
             # Git needs the index's own mtime to notice an edit made in the same second.
-            shutil.copy2(git_path(git, "index"), copy)
+            shutil.copy2(git.env.get("GIT_INDEX_FILE") or private_folder(git) / "index", copy)
         yield Git(git.folder, {**git.env, "GIT_INDEX_FILE": str(copy)})
 
 
@@ -69,7 +71,7 @@ def stage(git: Git, new_files: Sequence[str]) -> None:
 
 def stop_assuming(scratch: Git) -> bool:
     """Git does not look at a file that is marked as unchanged, but the lane may hold the only copy of an edit."""
-    marked = [line[2:] for line in scratch.listed("ls-files", "-z", "-v") if line[0] in "hsS"]
+    marked = [line[2:] for line in scratch.listed("ls-files", "-z", "-v") if line[0] in ASSUMED_TAGS]
     if present := [path for path in marked if os.path.lexists(scratch.folder / path)]:
         for option in ("--no-assume-unchanged", "--no-skip-worktree"):
             scratch.run("update-index", option, "-z", "--stdin", stdin=nul_separated(present))
@@ -83,7 +85,8 @@ def private_commit(git: Git, tree: str, parents: Sequence[str], message: str = "
 
 
 def heads(git: Git) -> list[str]:
-    return [commit for name in ("HEAD", "MERGE_HEAD") if (commit := git.resolve(name))]
+    names = ("HEAD", "MERGE_HEAD") if (private_folder(git) / "MERGE_HEAD").exists() else ("HEAD",)
+    return [commit for name in names if (commit := git.resolve(name))]
 
 
 def snapshot(git: Git, withheld: Withheld) -> str:
@@ -100,7 +103,7 @@ def base_as_seen_from(git: Git, lane: Lane, head: str, old: str) -> str:
     If the user has rewound or rewritten the base, the lane still holds the commits that they dropped. Merging a commit
     that descends from those, but has the base's files, takes them out again.
     """
-    if git.is_ancestor(lane.fork, old) or not git.is_ancestor(lane.fork, head):
+    if lane.fork == old or git.is_ancestor(lane.fork, old) or not git.is_ancestor(lane.fork, head):
         return old
     return private_commit(git, f"{old}^{{tree}}", [lane.fork, old], f"Follow the rewritten {lane.base}")
 

@@ -4,7 +4,8 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,16 +56,40 @@ def current_branch(git: Git) -> str | None:
 def tip_of(git: Git, branch: str) -> str:
     if commit := git.resolve(f"refs/heads/{branch}"):
         return commit
-    raise UserError(f"The branch {branch} does not exist, or has no commit yet.")
+    raise no_such_branch(branch)
+
+
+def tips_of(git: Git, *branches: str) -> list[str | None]:
+    refs = [f"refs/heads/{branch}" for branch in branches]
+    lines = git.run("for-each-ref", "--format=%(refname) %(objectname)", names=refs).split("\n")
+    return list(map(dict(line.partition(" ")[::2] for line in lines).get, refs))
+
+
+def no_such_branch(branch: str) -> UserError:
+    return UserError(f"The branch {branch} does not exist, or has no commit yet.")
 
 
 def git_path(git: Git, name: str) -> Path:
     return git.folder / git.run("rev-parse", "--git-path", name)
 
 
+def private_folder(git: Git) -> Path:
+    """Where git keeps this worktree's index and unfinished operations. A linked one names it in its `.git` file."""
+    with suppress(OSError):
+        if (pointer := os.fsdecode((git.folder / ".git").read_bytes())).startswith("gitdir: "):
+            return git.folder / pointer.removeprefix("gitdir: ").rstrip("\r\n")
+    return Path(git.run("rev-parse", "--absolute-git-dir"))
+
+
+def is_at(git: Git, branch: str, commit: str) -> bool:
+    """Whether the branch is checked out, and points to the commit."""
+    found = git.attempt("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--").text
+    return found.split("\n")[:2] == [commit, f"refs/heads/{branch}"]
+
+
 def operation_in(git: Git) -> str | None:
     """What the worktree is in the middle of."""
-    private = Path(git.run("rev-parse", "--absolute-git-dir"))
+    private = private_folder(git)
     return next((operation for name, operation in _OPERATIONS.items() if (private / name).exists()), None)
 
 
@@ -81,8 +106,13 @@ def untracked_files(git: Git) -> list[str]:
 
 def ignored_entries(git: Git) -> list[str]:
     """A folder that is ignored as a whole is listed once, with a slash."""
+    return uncommitted_and_ignored(git)[1]
+
+
+def uncommitted_and_ignored(git: Git) -> tuple[list[str], list[str]]:
+    """`changed_files` with the untracked ones, and `ignored_entries`, from one walk."""
     lines = git.listed("status", "--porcelain", "-z", "--no-renames", "--ignored=matching", "-unormal")
-    return [line[3:] for line in lines if line.startswith("!!")]
+    return [line[3:] for line in lines if line[:2] != "!!"], [line[3:] for line in lines if line[:2] == "!!"]
 
 
 def submodules(git: Git) -> list[str]:
@@ -90,8 +120,23 @@ def submodules(git: Git) -> list[str]:
     return [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
 
 
-def paths_between(git: Git, old: str, new: str, *options: str) -> list[str]:
-    return git.listed("diff-tree", "-r", "-z", "--name-only", "--no-renames", *options, names=[old, new])
+def paths_between(git: Git, old: str, new: str) -> list[str]:
+    return list(changes_between(git, old, new))
+
+
+def changes_between(git: Git, old: str, new: str) -> dict[str, str]:
+    """Each path with git's letter for its change, such as A for added and D for deleted."""
+    return _changes(git, "diff-tree", "-r", names=[old, new])
+
+
+def staged_changes(git: Git) -> dict[str, str]:
+    return _changes(git, "diff-index", "--cached", names=["HEAD"])
+
+
+def _changes(git: Git, *command: str, names: Sequence[str]) -> dict[str, str]:
+    # `.gitmodules` can hide a moved submodule even from these commands.
+    fields = git.listed(*command, "-z", "--name-status", "--no-renames", "--ignore-submodules=none", names=names)
+    return dict(zip(fields[1::2], fields[::2], strict=True))
 
 
 def messages(git: Git, tip: str, *without: str) -> list[str]:
@@ -108,9 +153,14 @@ def unpushed(git: Git, tip: str, remote: str) -> tuple[str, ...]:
 
 def untracked_in_the_way(git: Git, old: str, new: str) -> list[str]:
     """The files, ignored ones too, that going from `old` to `new` would overwrite or delete."""
-    deleted = set(paths_between(git, old, new, "--diff-filter=D"))
+    return obstacles_to(git, changes_between(git, old, new))
+
+
+def obstacles_to(git: Git, changes: Mapping[str, str]) -> list[str]:
+    """As `untracked_in_the_way`, for a caller that has the changes already."""
+    deleted = {path for path, letter in changes.items() if letter == "D"}
     found: set[str] = set()
-    for path in paths_between(git, old, new, "--diff-filter=A"):
+    for path in (path for path, letter in changes.items() if letter == "A"):
         place = git.folder / path
         if place.is_dir() and not place.is_symlink():
             found.update(git.listed("ls-files", "-z", "--others", paths=[path]))

@@ -13,6 +13,7 @@ from tui_agent.landing.worktrees import some
 from tui_agent.protocol.errors import UserError
 
 BURST_SECONDS = 0.2
+LANDING_PATIENCE_SECONDS = 2.0
 REST_FACTOR = 4
 """After a survey it rests this many times as long, which leaves the processor to the agents."""
 _WARNING = re.compile(r"<system-reminder>\nYour lane (\S+) would conflict with (\S+) in ")
@@ -38,7 +39,7 @@ class Survey:
     async def catch_up(self) -> None:
         """Look at every lane now, as a person or a job may have changed any."""
         self._changed |= {lane.name for lane in self._keeper.known()}
-        await self._look()
+        await self._look(counts_lines=True)
 
     def alert_for(self, name: str) -> str:
         return "; ".join(f"conflicts with {other} in {some(files)}" for other, files in self._conflicts_of(name))
@@ -55,18 +56,25 @@ class Survey:
             while True:
                 await self._due.wait()
                 await asyncio.sleep(BURST_SECONDS)
+                await self._let_landings_pass()
                 self._due.clear()
                 started = time.monotonic()
-                await self._look()
+                await self._look(counts_lines=not self._keeper.around.options.headless)
                 await asyncio.sleep(REST_FACTOR * (time.monotonic() - started))
         finally:
             self._radar.close()
 
-    async def _look(self) -> None:
+    async def _let_landings_pass(self) -> None:
+        """Agents wait for a landing, and its end would outdate the survey anyway."""
+        deadline = time.monotonic() + LANDING_PATIENCE_SECONDS
+        while any(self._keeper.landing.values()) and time.monotonic() < deadline:
+            await asyncio.sleep(BURST_SECONDS)
+
+    async def _look(self, *, counts_lines: bool) -> None:
         async with self._one_at_a_time:
             changed, self._changed = self._changed, set()
             lines = {}
-            for name in [lane.name for lane in self._keeper.known()]:
+            for name in [lane.name for lane in self._keeper.known() if counts_lines]:
                 lines[name] = (
                     self.lines[name] if name in self.lines and name not in changed else await self._count(name)
                 )
