@@ -279,3 +279,20 @@ async def test_a_later_report_lists_only_what_is_new(launch, model):
     _, first, second = session.notices.split("The board is finished")
     assert "✓ #1 early" in first and "✓ #2 late" in second
     assert "#1" not in second
+
+
+async def test_a_teammate_goes_on_while_its_lane_is_removed_and_hears_if_it_stays(launch, model, repo):
+    def lock_lane(body):
+        git(repo, "worktree", "lock", "task-1")
+        return [done(1), call("glob", pattern="*")]
+
+    by_speaker(
+        model,
+        lead=[[create("a"), create("b"), spawn("wren")]],
+        wren=[write("a"), lock_lane, "Ok.", write("b"), done(2)],
+    )
+    await (await launch(check="true", **BYPASS)).say("go")
+    heard = heard_by(model, "wren")
+    assert "Task #1 is completed. Its lane stays" in heard and "Not run" not in heard
+    assert git(repo, "branch", "--format=%(refname:short)").split() == ["main", "wt/task-1"]
+    assert git(repo, "ls-files").split() == ["a", "b", "list"]

@@ -27,6 +27,7 @@ class Completer:
     def __init__(self, crew: Crew, dispatcher: Dispatcher) -> None:
         self._crew = crew
         self._dispatcher = dispatcher
+        self._one_removal = asyncio.Lock()
 
     async def complete(self, agent: Agent, task: Task, on_output: Callable[[str], None] | None = None) -> ToolOutput:
         from tui_agent.landing import outcomes
@@ -35,7 +36,8 @@ class Completer:
         message = f"{task.subject}\n\n{task.note}".strip()
         outcome, told = await crew.parts.keeper.land(agent, task.lane, message, on_output)
         if isinstance(outcome, outcomes.Landed | outcomes.NothingToLand):
-            kept = await self._close(task, Actor(agent.profile.name, agent.conversation, overrules=True), told)
+            self._close(task, Actor(agent.profile.name, agent.conversation, overrules=True), told)
+            kept = await self._leave_lane(agent, task)
             is_landed = isinstance(outcome, outcomes.Landed)
             if is_landed:
                 self.retry_held()
@@ -80,7 +82,9 @@ class Completer:
             if (is_done or (task.status == "completed" and has_lane)) and not (
                 has_lane and (await lanes.diff(task.lane)).files
             ):
-                await self._close(task, crew.engine, "its lane had landed", has_lane)
+                self._close(task, crew.engine, "its lane had landed")
+                if has_lane:
+                    await self._remove_lane(task)
 
     async def _retry(self, agent: Agent, assignment: Assignment) -> None:
         if not assignment.held:
@@ -91,8 +95,7 @@ class Completer:
             agent.transcript.notice(news)
             agent.inbox.post(f"<task>\n{output.text}\n</task>", wakes=output.failed)
 
-    async def _close(self, task: Task, who: Actor, why: str, has_lane: bool = True) -> str:
-        """Returns a remark if the lane had to stay."""
+    def _close(self, task: Task, who: Actor, why: str) -> None:
         crew = self._crew
         with crew.records.transaction():
             crew.board.update(task.id, who, why.partition("\n")[0], status="completed")
@@ -100,9 +103,31 @@ class Completer:
                 mate = crew.named(assignment.teammate)
                 mate.mid_turn = False
                 crew.records.save(mate)
+
+    async def _leave_lane(self, agent: Agent, task: Task) -> str:
+        """Removals queue, so a teammate does not wait for its own. Returns a remark if the lane had to stay."""
+        crew, keeper = self._crew, self._crew.parts.keeper
+        is_own = agent.profile.parent is None and crew.behind(agent) and keeper.lane_of(agent) == task.lane
+        if not is_own or crew.parts.jobs_in(agent.workspace.root, agent.id):
+            return await self._remove_lane(task)
+
+        await keeper.send_back(agent)
+        crew.host.detach(self._remove_behind(agent, task))
+        return ""
+
+    async def _remove_behind(self, agent: Agent, task: Task) -> None:
+        # All at once, a batch's removals would take the processor from the requests that they are to overlap.
+        async with self._one_removal:
+            was_reopened = self._crew.board.get(task.id).is_open
+            kept = "" if was_reopened else await self._remove_lane(task)
+        if kept:
+            agent.transcript.notice(news := f"Task #{task.id} is completed.{kept}", "warning")
+            agent.inbox.remind(news)
+
+    async def _remove_lane(self, task: Task) -> str:
+        """Returns a remark if the lane had to stay."""
         try:
-            if has_lane:
-                await crew.parts.keeper.retire(task.lane, f"task #{task.id} is completed")
+            await self._crew.parts.keeper.retire(task.lane, f"task #{task.id} is completed")
         except UserError as error:
             return f" Its lane stays: {error}"
         return ""

@@ -65,8 +65,14 @@ class Checkpoints:
             return
         with claim, self._opened() as database:
             steps = Steps(database)
+            try:
+                if self.root.is_dir():
+                    self._refresh(database)
+            except (OSError, UserError):
+                # A lane that has landed may be removed at this very moment.
+                if self.root.is_dir():
+                    raise
             if self.root.is_dir():
-                self._refresh(database)
                 self._close(steps, steps.get(step.id), 0, pauses)
             else:
                 steps.remove(step)
