@@ -5,7 +5,9 @@ from rich.cells import cell_len
 
 from tests.ui.chat.stage import ANSWER
 from tui_agent.ui.chat import stream as stream_module
+from tui_agent.ui.chat.diff import diff_lines
 from tui_agent.ui.chat.lines import copied, plain
+from tui_agent.ui.chat.markdown import MAX_TABLE_ROWS
 from tui_agent.ui.chat.stream import MarkdownStream, PlainStream
 
 PARTS = [
@@ -128,3 +130,21 @@ def test_copied_code_is_as_it_was_written():
 
 def test_a_copied_list_keeps_its_markers():
     assert copied((row, (0, -1)) for row in render(["- a\n  - b\n\n3. c"])) == "- a\n  - b\n\n3. c"
+
+
+@pytest.mark.parametrize(("extra", "first_row"), [(0, "1  │ 2"), (1, "1|2")])
+def test_a_table_past_the_limit_stays_as_it_was_written(extra, first_row):
+    text = "Before\na|b\n-|-\n" + "1|2\n" * (MAX_TABLE_ROWS + extra) + "\nAfter"
+    assert shown(text)[4] == first_row
+    assert looks(render(cut(text, 700))) == looks(render([text]))
+
+
+@pytest.mark.parametrize("nested", ["".join("  " * level + "- deep\n" for level in range(70)), "> " * 150 + "deep\n"])
+def test_deep_nesting_hides_nothing(nested):
+    text = " ".join(shown(nested + "\nThe end", width=400))
+    assert text.count("deep") == nested.count("deep") and text.endswith("The end")
+
+
+def test_a_return_inside_a_line_of_a_diff_is_shown_and_breaks_no_row():
+    diff = "--- a/x\n+++ b/x\n@@ -0,0 +1 @@\n+hidden\rspoof\r\nodd\rnote\n"
+    assert [line.text for line in diff_lines(diff)] == ["x", "hidden␍spoof", "odd␍note"]

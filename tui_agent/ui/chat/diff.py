@@ -53,7 +53,7 @@ def diff_lines(diff: str, margin: Spans = (), *, name_files: bool = True, reveal
     before = after = _Side(language)
 
     def note(text: str, style: str) -> Line:
-        return Line(printable(text), style, lead=margin, hang=margin, verbatim=True)
+        return Line(_one_row(text), style, lead=margin, hang=margin, verbatim=True)
 
     for source in split_lines(_PREAMBLE.sub("", diff)):
         sign = source[:1] or " "
@@ -64,7 +64,7 @@ def diff_lines(diff: str, margin: Spans = (), *, name_files: bool = True, reveal
             number = old if sign == "-" else new
             lead = (*margin, (f" {number:>{digits}} ", f"{tint} muted"), mark)
             hang = (*margin, (f" {'↪':>{digits}} ", f"{tint} faint"), mark)
-            text, spans = printable(source[1:].removesuffix("\r")), None
+            text, spans = _one_row(source[1:]), None
             if sign != "+":
                 old, old_left, spans = old + 1, old_left - 1, before.add(text)
             if sign != "-":
@@ -89,6 +89,11 @@ def diff_lines(diff: str, margin: Spans = (), *, name_files: bool = True, reveal
             yield note(source, _SIGNS.get(sign, ("muted",))[0])
     if old_name:
         yield note(f"--- {old_name}", "muted")
+
+
+def _one_row(text: str) -> str:
+    """A return inside a line would otherwise become a line break."""
+    return printable(text.removesuffix("\r").replace("\r", "␍"))
 
 
 def _ranges(hunk: re.Match[str]) -> tuple[int, int, int, int]:

@@ -14,11 +14,14 @@ from tui_agent.ui.text import printable
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
     from markdown_it.token import Token
 
 _INLINE_STYLES = {"strong": "bold", "em": "italic", "s": "strike", "a": "link"}
 _COLUMN_GAP = " │ "
 _NARROWEST_COLUMN = 6
+MAX_TABLE_ROWS = 500
+_DEEPEST_LEVEL = 80
 
 
 @dataclass(slots=True)
@@ -38,13 +41,27 @@ class Node:
 @cache
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
-    from markdown_it.rules_block import table
+    from markdown_it.rules_block import paragraph, table
+
+    def small_table(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
+        """A longer one stays as it was written: laying out its cells at each new width would freeze the screen."""
+        if not (is_table := table(state, start, end, True)) or silent:
+            return is_table
+        too_far = start + 2 + MAX_TABLE_ROWS
+        return (too_far >= end or any(map(state.isEmpty, range(start, too_far + 1)))) and table(
+            state, start, end, False
+        )
+
+    def too_deep(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
+        """At its own limit of nesting, the parser would drop the rest of the text."""
+        return state.level > _DEEPEST_LEVEL and paragraph(state, start, end, silent)
 
     # A reference would let late text change early text, and HTML would hide some: both stay as they were written.
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
     parser.enable("strikethrough").disable("reference")
     # In its usual first place, the rule takes a list item for a table's header, but only at the start of a text.
-    parser.block.ruler.before("lheading", "late_table", table, {"alt": ["paragraph"]})
+    parser.block.ruler.before("lheading", "late_table", small_table, {"alt": ["paragraph"]})
+    parser.block.ruler.before("code", "too_deep", too_deep)
     return parser
 
 
