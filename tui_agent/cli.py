@@ -6,6 +6,7 @@ import math
 import os
 import select
 import shlex
+import shutil
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -99,7 +100,8 @@ def _run(argv: Sequence[str]) -> int:
         os.execv(sys.executable, [*sys.orig_argv[: len(sys.orig_argv) - len(argv)], "--demo"])
     if stopped.conversation:
         place = f" -C {shlex.quote(str(folder))}" if args.folder != "." else ""
-        print(f"Resume with: tui-agent{place} -r {stopped.conversation}")
+        program = "tui-agent" if shutil.which("tui-agent") else shlex.quote(os.path.abspath(sys.argv[0]))
+        print(f"Resume with: {program}{place} -r {stopped.conversation}")
     if stopped.error:
         raise UserError(stopped.error)
     return 0

@@ -32,7 +32,7 @@ def test_the_main_job_from_prompt_to_resume(model, repo):
         assert terminal.wait_for_exit() == 0
     assert model.results()[0]["content"] == "sum 5"
 
-    conversation = re.search(rb"Resume with: tui-agent -r (\w+)", terminal.output)[1].decode()
+    conversation = re.search(rb"Resume with: \S*tui-agent -r (\w+)", terminal.output)[1].decode()
     with Terminal(model, repo, "-r", conversation) as terminal:
         terminal.expect("Fixed the sign.", "? for help")
         terminal.send("thanks\r")
