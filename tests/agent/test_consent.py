@@ -44,7 +44,7 @@ async def test_a_denial_and_its_reason_reach_the_model(launch, model, repo):
     await session.answer("no", "use make instead")
     await session.finished()
     assert "use make instead" in model.results()[0]["content"]
-    assert session.rows[0].outcome == "denied"
+    assert (session.rows[0].outcome, session.rows[0].text) == ("denied", "You said: use make instead")
     assert not (repo / "x").exists()
 
 
@@ -149,3 +149,16 @@ async def test_a_refusal_holds_back_the_rest_of_the_reply(launch, model, repo):
     await session.finished()
     assert "Not run" in model.results()[1]["content"]
     assert not (repo / "b").exists()
+
+
+async def test_denied_rows_leave_out_the_words_for_the_model(launch, model):
+    model.script([call("bash", command="touch x"), call("bash", command="touch y")], "Understood.")
+    session = await launch()
+    session.submit("go")
+    await session.answer("no")
+    await session.finished()
+    assert [row.text for row in session.rows] == ["You denied this.", "Not run, because you refused an earlier call."]
+    assert [result["content"] for result in model.results()] == [
+        "The user denied this call. Do not repeat it; ask what they want instead.",
+        "Not run, because the user refused an earlier call in this reply.",
+    ]

@@ -48,7 +48,8 @@ async def obtain_consent(
         answer = await _ask_user(agent, ask, moot=lambda: judge().action != "ask")
         if answer and answer.choice == "no":
             reason = f" They said: {answer.text}" if answer.text else " Do not repeat it; ask what they want instead."
-            raise UserRefused(f"The user denied this call.{reason}")
+            shown = f"You said: {answer.text}" if answer.text else "You denied this."
+            raise UserRefused(f"The user denied this call.{reason}", shown=shown)
         # The mode or the rules may have changed while the question waited.
         verdict = judge()
         if answer is None and verdict.action == "ask":

@@ -64,9 +64,12 @@ class Invocation:
             output = await self._execute(tool, args)
             for feature in reversed(self._agent.services.features):
                 output = await feature.after_tool(self._agent, self._proposal, output)
-        except ToolError as error:
+        except ToolDenied as error:
             self.was_refused = isinstance(error, UserRefused)
-            on_result(self._result(ToolOutput(str(error)), "denied" if isinstance(error, ToolDenied) else "failed"))
+            result = self._result(ToolOutput(str(error)), "denied")
+            on_result(replace(result, row=replace(result.row, text=error.shown or result.text)))
+        except ToolError as error:
+            on_result(self._result(ToolOutput(str(error)), "failed"))
         except (asyncio.CancelledError, TurnStopped):
             on_result(self._result(output) if output else self._interrupted())
             raise
@@ -90,7 +93,10 @@ class Invocation:
         try:
             self._read_proposal()
             if self._skipped:
-                raise ToolDenied("Not run, because the user refused an earlier call in this reply.")
+                raise ToolDenied(
+                    "Not run, because the user refused an earlier call in this reply.",
+                    shown="Not run, because you refused an earlier call.",
+                )
             for feature in agent.services.features:
                 await feature.before_tool(agent, proposal)
                 # A guard may have rewritten the input, and the next one must get a valid call.

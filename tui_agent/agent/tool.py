@@ -32,6 +32,11 @@ class ToolError(Exception):
 class ToolDenied(ToolError):
     """The call was not allowed to run."""
 
+    def __init__(self, text: str, *, shown: str | None = None) -> None:
+        """`shown` stands in the call's row, where `text` speaks of the user or instructs the model."""
+        super().__init__(text)
+        self.shown = shown
+
 
 class UserRefused(ToolDenied):
     """The user said no, so the calls behind it wait until the model has heard why."""

@@ -197,3 +197,18 @@ async def test_rules_for_the_project_hold_in_a_lane(launch, repo, path, outcome)
 def test_launch_does_not_load_the_git_machinery():
     code = "import sys, tui_agent.engine.wiring; print([m for m in sys.modules if m == 'git' or '.landing' in m])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+async def test_a_declined_lane_is_worded_for_whoever_reads_it(launch, model, repo):
+    write(repo, {"a.txt": "dirty\n"})
+    session = await launch()
+    session.submit("/lane fern")
+    await session.answer("no")
+    await session.finished()
+    assert "The lane fern was not made." in session.notices
+    model.script(call("worktree_create", name="moss"), "Understood.")
+    session.submit("go")
+    await session.answer("no")
+    await session.finished()
+    assert session.rows[0].text == "The lane moss was not made."
+    assert model.results()[0]["content"] == "The user chose not to make the lane moss."
