@@ -19,7 +19,7 @@ from tui_agent.protocol.ops import Quit
 from tui_agent.protocol.status import AgentStatus
 
 _SUBTYPES = {"done": "success", "max_turns": "error_max_turns", "max_budget": "error_max_budget_usd"}
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def run_headless(engine: EngineHandle, output_format: str) -> int:
@@ -165,7 +165,7 @@ class _Run:
 
 
 def _write(stream: Any, text: str) -> None:
-    """A terminal would obey the control characters in outside text; a pipe gets it unchanged."""
+    """A terminal would obey the control and direction characters in outside text; a pipe gets it unchanged."""
     print(_CONTROLS.sub("", text) if stream.isatty() else text, file=stream, flush=True)
 
 

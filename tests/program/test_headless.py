@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.program import PROGRAM, environment, is_gone, run, wait_for
 from tests.support.scripted_server import Status, call
+from tui_agent.headless import _write
 
 BYPASS = ("--permission-mode", "bypassPermissions")
 
@@ -135,3 +136,11 @@ def test_kills_at_random_moments_lose_no_finished_message(model, repo):
 def test_piped_text_never_runs_as_a_command(model, repo, piped):
     model.script("Only text.")
     assert run(model, repo, "-p", input=piped).stdout == "Only text.\n"
+
+
+def test_a_terminal_gets_no_control_or_direction_characters_and_a_pipe_gets_them_all():
+    text = "a\x1b\x9b\u202e\u2066\u200fé"
+    for (reader, writer), expected in ((os.openpty(), "aé"), (os.pipe(), text)):
+        with open(reader, encoding="utf-8") as source, open(writer, "w", encoding="utf-8") as stream:
+            _write(stream, text)
+            assert source.readline() == f"{expected}\n"
