@@ -76,7 +76,7 @@ class AgentApp(App[None], inherit_bindings=False):
             return False
         dialogs = self.controller.dialogs
         dialogs.note_presence()
-        if isinstance(event, events.Key) and dialogs.take_key(event.key):
+        if isinstance(event, events.Key) and not self._main.names_no_lane(event.key) and dialogs.take_key(event.key):
             if dialogs.waiting and isinstance(self._main.focused, Sidebar):
                 self._main.action_escape()  # or the letters typed after the answer would run the row's actions
             return True

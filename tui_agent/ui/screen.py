@@ -119,6 +119,10 @@ class MainScreen(Screen[None]):
         after_cancel, self._after_cancel = self._after_cancel, key is not None and key.key in _CANCEL_KEYS
         if after_cancel and not self._after_cancel:
             self._in_turn(self._close_quit_window)
+        if key and self.names_no_lane(key.key):
+            self._controller.note_key()
+            self._controller.toast(f"There is no lane {_NUMBER_KEYS[key.key]}.")
+            return True
         if self.app.screen is not self:
             return False
         if key and self._take_key(key):
@@ -128,6 +132,9 @@ class MainScreen(Screen[None]):
         if (key is None or (key.is_printable and key.key != "space")) and not self._state.children:
             self.set_focus(self._prompt.editor)
         return False
+
+    def names_no_lane(self, key: str) -> bool:
+        return key in _NUMBER_KEYS and not any(side.numbered_command(_NUMBER_KEYS[key]) for side in self._sides)
 
     def _take_key(self, event: input_events.Key) -> bool:
         if isinstance(self.focused, Sidebar) and self.focused.take_key(event):
@@ -141,7 +148,7 @@ class MainScreen(Screen[None]):
             commands = (f"/{info.name}" for info in self._prompt.commands if info.key == event.key)
         if command := next(filter(None, commands), ""):
             self._in_turn(partial(self._controller.run, command))
-        return bool(command or number)
+        return bool(command)
 
     def _in_turn(self, act: Callable[[], None]) -> None:
         """After the keys that still wait for the editor."""

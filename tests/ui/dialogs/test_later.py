@@ -161,3 +161,11 @@ def test_the_look_of_it(snap_compare, monkeypatch, is_back):
             await pilot.pause()
 
     assert snap_compare(AgentApp(FakeEngine(*OPENING, asked(RUN_TESTS), asked(LANDING, 2))), run_before=act)
+
+
+async def test_the_key_of_a_missing_lane_says_so_and_leaves_the_decision_on_screen():
+    async with running(*BUSY, asked(RUN_TESTS)) as user:
+        await armed(user)
+        await user.presses("alt+9")
+        assert [note.message for note in user.app._notifications] == ["There is no lane 9."]
+        assert user.app.screen.card and not user.submitted and not answers(user)

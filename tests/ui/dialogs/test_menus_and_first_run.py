@@ -78,7 +78,7 @@ async def test_a_preset_fills_in_the_server_and_a_key_for_another_server_needs_i
         await app.sees("[Anthropic]")
         await pilot.press("up", "left", "enter", "k", "enter")
         await app.sees("Give the server's URL")
-        await pilot.press("up", "right", "right", "right", "enter", "enter")
+        await pilot.press("up", "up", "right", "right", "right", "enter", "enter")
         await app.sees("Testing")
         assert app.ops == [Connect("k", "https://api.deepseek.com", "deepseek-flash", "openai")]
 
@@ -128,3 +128,15 @@ async def test_a_test_that_fails_after_first_run_was_closed_is_still_reported():
 def test_importing_the_host_loads_no_screen():
     code = "import sys, tui_agent.ui.dialogs.host; sys.exit('textual' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+async def test_a_server_without_a_model_asks_for_one_and_each_error_moves_to_its_field():
+    async with running() as (app, pilot):
+        app.host.handle(ConnectNeeded("a-model"))
+        await app.sees("its URL or both")
+        await app.keys(pilot, "up", "left", gap=0)
+        await app.sees("and name a model.")
+        await app.keys(pilot, "enter", "enter", "u", "enter", "m", "enter", gap=0)
+        app.host.handle(ConnectTried("The model m was not found. Check the server's URL."))
+        await app.keys(pilot, "n", "enter", gap=0)
+        assert app.ops == [Connect("", "u", "m", "openai"), Connect("", "u", "n", "openai")]

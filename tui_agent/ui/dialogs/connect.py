@@ -50,6 +50,7 @@ class ConnectScreen(Dialog):
         self._is_first = is_first
         self._send = send
         self._testing = False
+        self._welcome = Static(id="welcome")
         self._status = Static(id="status")
         self._presets = PresetRow(preset_for(needed.provider, needed.base_url), self._follow_preset)
         self._key = LineField("API key", password=True)
@@ -60,12 +61,12 @@ class ConnectScreen(Dialog):
         self._row: PresetRow | LineField = self._key
 
     def compose(self) -> ComposeResult:
-        opening, leaving = ("To begin, choose", "later, with /login") if self._is_first else ("Choose", "cancel")
+        leaving = "later, with /login" if self._is_first else "cancel"
         offer = Content.assemble("No key yet? ", ("Ctrl+T", "bold $text-accent"), " shows a two-minute demo.")
         keeping = Static("Leave it empty to keep the one that is saved for this server.", classes="muted")
         frame = Frame(
             "Welcome to tui-agent" if self._is_first else "Connect to a model",
-            Static(f"{opening} a server with ↑, and give its key, its URL or both.", id="welcome"),
+            self._welcome,
             *self._rows,
             Static("The key is saved in a file that only you can read.", classes="muted"),
             Static(offer) if self._is_first else keeping,
@@ -104,10 +105,13 @@ class ConnectScreen(Dialog):
             self._point_at(event.widget, selects=False)
 
     def failed(self, error: str) -> None:
+        """Moves to the first field that the error speaks of."""
         self._testing = False
-        self._status.update(Content.styled(f"✗ {_BY_COMMAND.sub('', printable(error))}", "$text-error"))
-        if re.search(r"\bkey\b", error):
-            self._point_at(self._key)
+        error = _BY_COMMAND.sub("", printable(error))
+        self._status.update(Content.styled(f"✗ {error}", "$text-error"))
+        fields = {"key": self._key, "URL": self._url, "reach": self._url, "model": self._model}
+        if word := re.search(rf"\b(?:{'|'.join(fields)})\b", error):
+            self._point_at(fields[word[0]])
 
     def _point_at(self, row: PresetRow | LineField, *, selects: bool = True) -> None:
         self._row = row
@@ -123,6 +127,9 @@ class ConnectScreen(Dialog):
 
     def _explain(self) -> None:
         preset = self._presets.chosen
+        opening = "To begin, choose" if self._is_first else "Choose"
+        wanted = "and give its key, its URL or both" if self._model.value else "give its key or URL, and name a model"
+        self._welcome.update(f"{opening} a server with ↑, {wanted}.")
         self._key.placeholder = "Paste your key" if preset.needs_key else "Only if the server needs one"
         is_vendor = preset.needs_key and not preset.url
         self._url.placeholder = f"Leave empty for {preset.name}" if is_vendor else "Any server with Chat Completions"

@@ -14,6 +14,7 @@ from tui_agent.ui.dialogs.field import Field
 from tui_agent.ui.dialogs.frame import Dialog, Frame, key_hints
 from tui_agent.ui.dialogs.pager import START, WHEEL_ROWS, Pager, Place
 from tui_agent.ui.dialogs.rows import Rows
+from tui_agent.ui.dialogs.wording import file_name
 
 MAX_FILE_DIFF_CHARS = 2_000_000
 _FILE_STEPS = {"right": 1, "tab": 1, "left": -1, "shift+tab": -1}
@@ -39,7 +40,7 @@ class ReviewScreen(Dialog):
         super().__init__()
         self._review = review
         self._submit = submit
-        self._files = Rows(tuple(MenuItem(file.path, file.summary) for file in review.files))
+        self._files = Rows(tuple(MenuItem(file_name(file.path), file.summary) for file in review.files))
         self._files.styles.height = len(review.files)
         self._visited: dict[int, tuple[list[Line], Place, Place | None]] = {}
         self._shown = 0

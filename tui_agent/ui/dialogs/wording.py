@@ -7,6 +7,7 @@ from functools import partial
 from typing import Literal, assert_never
 
 from tui_agent.protocol.decisions import Answer, Ask, Choice, GrantsAsk, LandingAsk, PermissionAsk, PlanAsk, Question
+from tui_agent.ui.text import printable
 
 _LONGEST_PATH_IN_TITLE = 36
 _MESSAGE_LINES = 3
@@ -83,6 +84,11 @@ def word(ask: Ask) -> Wording:
             assert_never(ask)
 
 
+def file_name(path: str) -> str:
+    """On one line, with a symbol for each unseen character, so that it cannot pass for another file."""
+    return printable(path.replace("\n", "␊").replace("\t", "␉"), reveal=True)
+
+
 def _digit(number: int) -> str:
     return str(number) if number < 10 else ""
 
@@ -116,8 +122,9 @@ def _permission(ask: PermissionAsk) -> Wording:
     if not ask.diff:
         return Wording(f"Allow {ask.tool}?", ask.subject, "plain", offers, "deny", note=ask.reason)
     verb = "Create" if ask.diff.startswith("--- /dev/null") else "Edit"
-    fits = len(ask.subject) <= _LONGEST_PATH_IN_TITLE
-    title, heading = (f"{verb} {ask.subject}?", ()) if fits else (f"{verb} this file?", (ask.subject,))
+    name = file_name(ask.subject)
+    fits = len(name) <= _LONGEST_PATH_IN_TITLE
+    title, heading = (f"{verb} {name}?", ()) if fits else (f"{verb} this file?", (name,))
     # Through a link the reason names another file than the subject does, and then it stays.
     note = "" if ask.reason == f"This changes {ask.subject}." else ask.reason
     return Wording(title, ask.diff, "edit", offers, "deny", heading, note)
