@@ -6,7 +6,6 @@ import time
 from typing import Any
 
 from tui_agent.agent.agent import Agent
-from tui_agent.agent.tool import ToolDenied
 from tui_agent.config.saving import save_lane_settings
 from tui_agent.features.lanes import wording
 from tui_agent.features.lanes.keeper import ACTOR, Keeper
@@ -24,6 +23,10 @@ from tui_agent.protocol.events import Toast
 WITHOUT, COMMIT_FIRST = "Go on without them", "Commit them first"
 REATTACH = "Use that branch as it stands"
 _LISTED_FILES = 15
+
+
+class LaneDeclined(UserError):
+    """The user backed out of making a lane."""
 
 
 class Opening:
@@ -59,7 +62,7 @@ class Opening:
         lanes = await self._keeper.ready()
         if any(lane.name.lower() == name.lower() for lane in lanes.all()):
             return await self.make(name, reason, task_id=task_id)  # It says that the name is taken.
-        committed = await self._offer_commit(agent, name, reason)
+        committed = await self._offer_commit(agent, name)
         await self.offer_settings(agent, "copy", "setup", "check")
         try:
             return committed + await self.make(name, reason, task_id=task_id)
@@ -108,7 +111,7 @@ class Opening:
         run = await self._keeper.machinery.set_up(name, on_output)
         return wording.setup_of(run) if run else ""
 
-    async def _offer_commit(self, agent: Agent, name: str, reason: str) -> str:
+    async def _offer_commit(self, agent: Agent, name: str) -> str:
         lanes = self._keeper.machinery
         if self._is_unattended(agent):
             return ""
@@ -120,10 +123,7 @@ class Opening:
         detail = f"The lane {name} starts from the last commit, so it would lack your changes to:\n\n{listed}"
         answer = await choose(agent, Choice("The checkout has uncommitted changes", detail, (WITHOUT, COMMIT_FIRST)))
         if answer is None:
-            shown = f"The lane {name} was not made."
-            if reason.startswith(f"{agent.profile.name} asked"):
-                raise ToolDenied(f"The user chose not to make the lane {name}.", shown=shown)
-            raise UserError(shown)
+            raise LaneDeclined(f"The lane {name} was not made.")
         if answer == WITHOUT:
             self._accepted_as_missing = files
             return ""
