@@ -1,7 +1,6 @@
 """The front end for `-p`: one prompt, no screen, and output that a script can read."""
 
 import json
-import re
 import signal
 import sys
 import time
@@ -11,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tui_agent.protocol import events
-from tui_agent.protocol.display import Notice
+from tui_agent.protocol.display import CONTROLS, Notice
 from tui_agent.protocol.handle import EngineHandle
 from tui_agent.protocol.menus import CommandInfo, Menu, Page
 from tui_agent.protocol.messages import Image, Opaque, Part, Text, ToolCall, ToolResult, Usage
@@ -19,7 +18,6 @@ from tui_agent.protocol.ops import Quit
 from tui_agent.protocol.status import AgentStatus
 
 _SUBTYPES = {"done": "success", "max_turns": "error_max_turns", "max_budget": "error_max_budget_usd"}
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def run_headless(engine: EngineHandle, output_format: str) -> int:
@@ -166,7 +164,7 @@ class _Run:
 
 def _write(stream: Any, text: str) -> None:
     """A terminal would obey the control and direction characters in outside text; a pipe gets it unchanged."""
-    print(_CONTROLS.sub("", text) if stream.isatty() else text, file=stream, flush=True)
+    print(CONTROLS.sub("", text) if stream.isatty() else text, file=stream, flush=True)
 
 
 def _as_text(view: Menu | Page) -> str:

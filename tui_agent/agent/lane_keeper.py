@@ -34,6 +34,9 @@ class LaneKeeper(Protocol):
     ) -> None:
         """Move the agent into the lane, asking nothing. A missing lane is made, set up, and bound to the task."""
 
+    async def send_back(self, agent: Agent) -> None:
+        """Move the agent out of its lane, which stays."""
+
     async def retire(self, name: str, reason: str) -> None:
         """Send the lane's agents back to where they came from, save what has not landed, and remove it."""
 

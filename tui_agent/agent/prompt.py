@@ -1,12 +1,13 @@
 """Builds the system prompt and the tool list that an epoch freezes."""
 
+from functools import cache
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.feature import Section
-from tui_agent.agent.tool import AnyTool
+from tui_agent.agent.tool import AnyTool, Arguments
 from tui_agent.protocol.messages import ToolSpec, valid_unicode
 from tui_agent.store.history import Prompt
 
@@ -46,8 +47,12 @@ def current_prompt(agent: Agent) -> Prompt:
 
 
 def spec_of(tool: AnyTool) -> ToolSpec:
-    schema = tool.schema or tool.arguments.model_json_schema(schema_generator=_LeanSchema)
-    return ToolSpec(tool.name, tool.description, schema)
+    return ToolSpec(tool.name, tool.description, tool.schema or _schema_of(tool.arguments))
+
+
+@cache
+def _schema_of(arguments: type[Arguments]) -> dict[str, Any]:
+    return arguments.model_json_schema(schema_generator=_LeanSchema)
 
 
 class _LeanSchema(GenerateJsonSchema):

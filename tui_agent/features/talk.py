@@ -31,7 +31,7 @@ class AskUser(Tool[AskArguments]):
         if answer is None:
             raise ToolDenied("Nobody is here to answer. Choose what is safest, and say what you assumed.")
         if answer.choice == "no":
-            raise ToolDenied("The user chose not to answer.")
+            raise ToolDenied("The user chose not to answer.", shown="You gave no answer.")
         return ToolOutput(f"The user answered: {answer.text}", answer.text.partition("\n")[0][:30])
 
 
@@ -57,7 +57,10 @@ class Request(Tool[RequestArguments]):
         if answer is None:
             raise ToolDenied("Nobody is here to approve the plan. Give it as your final answer.")
         if answer.choice == "no":
-            raise UserRefused(f"The user sent the plan back. {answer.text or 'Ask what they would change.'}")
+            shown = f"You sent the plan back. {answer.text}".strip()
+            raise UserRefused(
+                f"The user sent the plan back. {answer.text or 'Ask what they would change.'}", shown=shown
+            )
         agent.transcript.show(Reply(new_block_id(), args.content))
         if answer.choice == "always" and agent.mode != "bypassPermissions":
             agent.set_mode("acceptEdits")

@@ -3,11 +3,14 @@
 Every string here is outside text: never markup, and it may hold control characters.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 Outcome = Literal["waiting", "running", "ok", "failed", "denied", "interrupted"]
 Level = Literal["info", "warning", "error"]
+CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+"""What a terminal would obey or reorder text by, and so no front end writes to one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from tui_agent.protocol.display import CONTROLS
+
 TAB_SIZE = 4
 
 _ESCAPE_SEQUENCE = re.compile(
@@ -10,8 +12,6 @@ _ESCAPE_SEQUENCE = re.compile(
     r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles, links and clipboard writes
     r"|\x1b[ -/]*[0-~]"
 )
-_HARMFUL = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
-_CONTROL = re.compile(f"[{_HARMFUL}]")
 _NOT_PLAIN_ASCII = re.compile(r"[^ -~\t\n]")
 # Controls, format characters, surrogates, and separators that pass for a space or a newline.
 _UNSEEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp", "Zs"})
@@ -25,7 +25,7 @@ def printable(text: str, *, reveal: bool = False) -> str:
     if reveal:
         text = _NOT_PLAIN_ASCII.sub(_symbol, text)
     else:
-        text = _CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
+        text = CONTROLS.sub("", _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
     return text.expandtabs(TAB_SIZE)
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.surroundings import Surroundings
+from tui_agent.protocol.errors import UserError
 from tui_agent.store.board import Board
 from tui_agent.store.task import Actor
 from tui_agent.workspace.project import branch_of
@@ -30,6 +31,10 @@ PLACE = "lanes.place"
 _CAME_FROM = "lanes.came_from"
 _RETRY_SECONDS = 0.05
 ACTOR = Actor("lanes", overrules=True)
+
+
+class LaneDeclined(UserError):
+    """The user backed out of making a lane."""
 
 
 class Keeper:

@@ -8,7 +8,7 @@ from typing import Any
 from tui_agent.agent.agent import Agent
 from tui_agent.config.saving import save_lane_settings
 from tui_agent.features.lanes import wording
-from tui_agent.features.lanes.keeper import ACTOR, Keeper
+from tui_agent.features.lanes.keeper import ACTOR, Keeper, LaneDeclined
 from tui_agent.features.lanes.progress import live_row
 from tui_agent.landing import readiness
 from tui_agent.landing.commands import OnOutput
@@ -23,10 +23,6 @@ from tui_agent.protocol.events import Toast
 WITHOUT, COMMIT_FIRST = "Go on without them", "Commit them first"
 REATTACH = "Use that branch as it stands"
 _LISTED_FILES = 15
-
-
-class LaneDeclined(UserError):
-    """The user backed out of making a lane."""
 
 
 class Opening:

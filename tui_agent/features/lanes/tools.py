@@ -7,7 +7,7 @@ from pydantic import Field
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.tool import Args, Arguments, Running, Tool, ToolDenied, ToolError, ToolOutput, UserRefused
-from tui_agent.features.lanes.keeper import Keeper
+from tui_agent.features.lanes.keeper import Keeper, LaneDeclined
 from tui_agent.features.lanes.sidebar import Sidebar
 from tui_agent.protocol.errors import UserError
 
@@ -69,7 +69,10 @@ class WorktreeCreate(_LaneTool[CreateArguments]):
         if agent.mode == "bypassPermissions":
             facts = await opening.make(args.name, reason, task_id=args.task_id)
         else:
-            facts = await opening.make_with_offers(agent, args.name, reason, args.task_id)
+            try:
+                facts = await opening.make_with_offers(agent, args.name, reason, args.task_id)
+            except LaneDeclined as error:
+                raise ToolDenied(f"The user chose not to make the lane {args.name}.", shown=str(error)) from error
         setup = await opening.set_up(args.name, call.show_output)
         return ToolOutput("\n".join(filter(None, [facts, setup, "worktree_enter moves you there."])), "made")
 

@@ -78,7 +78,8 @@ async def ask_to_start(crew: Crew, roster: Sequence[Member]) -> Grants:
         ask = replace(ask, grants=tuple(e if e.text is None else replace(e, text=ticked[e.name]) for e in kept))
     if answer is None:
         raise ToolDenied("Denied: a team needs approval, and nobody is here to give it. Do the work yourself.")
-    raise UserRefused(f"The user did not want the team. {answer.text or 'Ask what they want instead.'}")
+    shown = f"You declined the team. {answer.text}".strip()
+    raise UserRefused(f"The user did not want the team. {answer.text or 'Ask what they want instead.'}", shown=shown)
 
 
 def _granted(crew: Crew, ticked: dict[str, str]) -> Grants:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 from tui_agent.agent.agent import Agent, Profile
 from tui_agent.agent.lane_keeper import LaneKeeper
@@ -28,18 +28,13 @@ Nobody reads your final answers, so report with send_message, and only what anot
 task's with worktree_closeout. With nothing to do, end your turn."""
 
 
-class TeamKeeper(LaneKeeper, Protocol):
-    async def send_back(self, agent: Agent) -> None:
-        """Move the agent out of its lane, which stays."""
-
-
 @dataclass(frozen=True, slots=True)
 class Parts:
     """What the engine hands to every team."""
 
     around: Surroundings
     board: Board
-    keeper: TeamKeeper
+    keeper: LaneKeeper
     jobs_in: Callable[[Path, str], Sequence[str]]
     """Names the jobs that run in a folder for the agent with this id."""
 

@@ -155,7 +155,10 @@ class TeamRequest(InFront):
             if answer is None:
                 raise ToolDenied("Nobody is here to approve the plan. Send it to the lead.")
             if answer.choice == "no":
-                raise UserRefused(f"The user sent the plan back. {answer.text}")
+                raise UserRefused(
+                    f"The user sent the plan back. {answer.text}",
+                    shown=f"You sent the plan back. {answer.text}".strip(),
+                )
             mate.plan_approved = True
             crew.records.save(mate)
             crew.sync_mode(mate)
