@@ -47,7 +47,8 @@ def current_prompt(agent: Agent) -> Prompt:
 
 
 def spec_of(tool: AnyTool) -> ToolSpec:
-    return ToolSpec(tool.name, tool.description, tool.schema or _schema_of(tool.arguments))
+    schema = tool.schema or _schema_of(tool.arguments)  # type: ignore[arg-type]  # a class is hashable
+    return ToolSpec(tool.name, tool.description, schema)
 
 
 @cache
