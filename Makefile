@@ -10,8 +10,10 @@ BENCH ?= long_history many_files huge_input big_team jobs tasks lane_switch lane
 run: $(INSTALLED)
 	@$(BIN)/tui-agent -C "$(DIR)"
 
+# Where Python may not write bytecode, each launch in a test would compile the whole package again.
 test: $(INSTALLED)
-	$(BIN)/pytest -n auto --maxprocesses 8
+	@$(BIN)/python -m compileall -q tui_agent
+	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 
@@ -6,6 +7,9 @@ import pytest
 from tests.support.scripted_server import ScriptedServer
 
 KEPT_VARIABLES = ("PATH", "TMPDIR", "PYTEST_", "TEXTUAL_SNAPSHOT_", "PYTHONDONTWRITEBYTECODE")
+
+# As in the program: at the default, full collections keep walking the objects of three SDKs.
+gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
