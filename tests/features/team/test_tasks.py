@@ -2,7 +2,7 @@ import json
 import threading
 
 from tests.support.scripted_server import Reply, Status, call, hold
-from tests.support.teamwork import Job, by_speaker, commit, done, git, heard_by, spawn, speaker, team_settings
+from tests.support.teamwork import Job, by_speaker, commit, done, git, heard_by, spawn, speaker, team_settings, texts
 from tui_agent.protocol import events
 
 BYPASS = {"mode": "bypassPermissions"}
@@ -296,3 +296,16 @@ async def test_a_teammate_goes_on_while_its_lane_is_removed_and_hears_if_it_stay
     assert "Task #1 is completed. Its lane stays" in heard and "Not run" not in heard
     assert git(repo, "branch", "--format=%(refname:short)").split() == ["main", "wt/task-1"]
     assert git(repo, "ls-files").split() == ["a", "b", "list"]
+
+
+async def test_the_board_is_finished_only_once_its_lanes_are_gone(launch, model, repo):
+    job, worktrees = Job(6, 6), []
+
+    def respond(body):
+        if speaker(body) == "lead" and "The board is finished" in texts(body)[-1]:
+            worktrees.append(git(repo, "worktree", "list").splitlines())
+        return job(body)
+
+    model.respond = respond
+    await (await launch(check="true", **BYPASS)).say("PLEASE")
+    assert [len(each) for each in worktrees] == [1]

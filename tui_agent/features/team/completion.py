@@ -112,14 +112,19 @@ class Completer:
             return await self._remove_lane(task)
 
         await keeper.send_back(agent)
+        self._dispatcher.removals += 1
         crew.host.detach(self._remove_behind(agent, task))
         return ""
 
     async def _remove_behind(self, agent: Agent, task: Task) -> None:
         # All at once, a batch's removals would take the processor from the requests that they are to overlap.
-        async with self._one_removal:
-            was_reopened = self._crew.board.get(task.id).is_open
-            kept = "" if was_reopened else await self._remove_lane(task)
+        try:
+            async with self._one_removal:
+                was_reopened = self._crew.board.get(task.id).is_open
+                kept = "" if was_reopened else await self._remove_lane(task)
+        finally:
+            self._dispatcher.removals -= 1
+            self._dispatcher.schedule()
         if kept:
             agent.transcript.notice(news := f"Task #{task.id} is completed.{kept}", "warning")
             agent.inbox.remind(news)

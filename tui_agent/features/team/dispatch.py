@@ -26,6 +26,8 @@ class Dispatcher:
         """The lead was told that a new teammate takes tasks by itself, and none has been taken since."""
         self.unfinished_tasks: set[int] = set()
         """Made in the lead's present reply, whose later calls may yet give them blockers."""
+        self.removals = 0
+        """Finished lanes still to be removed. The report waits for them, as the user may leave on reading it."""
 
     def schedule(self) -> None:
         if self._crew.grants and not self._is_due and not self._is_closed:
@@ -96,7 +98,7 @@ class Dispatcher:
             self._watch_idleness(mate)
         if (
             crew.lead.state.get(_UNREPORTED)
-            and not self.unfinished_tasks
+            and not (self.unfinished_tasks or self.removals)
             and not any(map(self._has_work, crew.teammates))
         ):
             self.expects_a_claim = False
