@@ -43,7 +43,9 @@ class Yard:
             (self._bin / os.path.basename(path)).symlink_to(path)
         self._environment = {"PATH": str(self._bin), "HOME": str(self._home), "LANG": "C.UTF-8"}
         # A word that is no stub counts too, if bash takes it for a program.
-        self._environment["BASH_FUNC_command_not_found_handle%%"] = f"() {{ line=; {_RECORD}; return 127; }}"
+        # Bash writes line by line, so a newline would let another record into the middle of this one.
+        handler = f"""() {{ line=; set -- "${{@//$'\\n'/\35}}"; {_RECORD}; return 127; }}"""
+        self._environment["BASH_FUNC_command_not_found_handle%%"] = handler
         (self._root / "sub/deep").mkdir(parents=True)
         (self._root / "link").symlink_to("sub/deep")
         folders = (self._home, self._root, self._root / "sub", self._root / "sub/deep")
@@ -92,7 +94,8 @@ class Yard:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(shell.pid, signal.SIGKILL)
                 record = shell.communicate()[0]
-        return [run.split("\37") for run in dict.fromkeys(record.decode(errors="replace").split("\36")[:-1])]
+        runs = record.decode(errors="replace").replace("\35", "\n").split("\36")[:-1]
+        return [run.split("\37") for run in dict.fromkeys(runs)]
 
     def _written(self):
         paths = (os.path.join(folder, name) for folder, _, names in os.walk(self._home) for name in names)

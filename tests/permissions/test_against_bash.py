@@ -32,6 +32,22 @@ def test_nothing_runs_or_is_written_that_the_gate_did_not_see(trials):
     assert sum(trial.deeds for _, trial in understood) > 2 * len(understood)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "> beta a#b; touch out\nalpha",
+        "al\\\npha= touch out",
+        "be\\\nta+=1 touch out",
+        "touch $HOME{x,}",
+        "fails <<E ||\r alpha\nE",
+        "sh -c '> 1.tx?'",
+        "alpha <<E &&\\  <<< 1 beta\nE",
+    ],
+)
+def test_text_that_the_grammar_misreads_asks(text, tmp_path):
+    assert walker.effects_of(text, str(tmp_path)).doubt
+
+
 @pytest.mark.parametrize("weakness", WEAKNESSES)
 def test_a_weakened_gate_is_caught(trials, monkeypatch, weakness):
     monkeypatch.setattr(*WEAKNESSES[weakness])

@@ -12,8 +12,9 @@ from tui_agent.permissions.shell.words import HOLE, UNKNOWN, Word, expand
 MAX_ARGUMENTS = 10_000
 _MAX_WRAPPERS = 20
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=")
-# What dash accepts with another meaning: to it, `echo &> a b` runs b, and `[[ a > b ]]` writes b.
-_BASH_ONLY = re.compile(r"""\$['"]|\[\[|&>|\{[^\s{}]*,|[=:]~|\+=|\d\d[<>]|\btime\b""")
+# What dash accepts with another meaning: to it, `echo &> a b` runs b, `[[ a > b ]]` writes b, and
+# `> a*` writes a file of that very name.
+_BASH_ONLY = re.compile(r"""\$['"]|\[\[|&>|\{[^\s{}]*,|[=:]~|\+=|\d\d[<>]|\btime\b|[<>]\s*[^\s;&|]*[*?\[]""")
 _BUILT_AT_RUN_TIME = "The command that it runs is only known once it runs."
 _DECLARATIONS = {"export", "declare", "typeset", "local", "readonly", "unset", "read", "let"}
 

@@ -26,8 +26,11 @@ _DELIMITER = re.compile(rb"""(['"]?)([\w.-]+)\1|\\([\w.-]+)""")
 _WORD_END = re.compile(rb"(?:\\\n)*(?:[ \t\n;&|<>()]|\Z)")
 _WHOLE_WORDS = {"!", "{", "[", "[[", ">&-", "<&-"}
 _HOLDERS_OF_WHOLE_WORDS = {"negated_command", "compound_statement", "test_command", "file_redirect"}
-# Bash joins the lines first, and then finds a longer name or a substitution.
-_SPLIT_EXPANSION = re.compile(rb"\$\w*\\\n")
+_MISREAD = re.compile(
+    rb"\$\w*\\\n"  # Bash joins the lines first, and then finds a longer name or a substitution.
+    rb"|\$[A-Za-z_]\w*\{[^\s}]*(?:,|\.\.)"  # Braces, too, can lengthen a name.
+    rb"|[;&|][ \t]*(?:\\[ \t]|[\v\f]|\r(?!\n))"  # To bash such a blank is a program's name.
+)
 _MAX_REPAIRS = 20
 
 
@@ -51,7 +54,10 @@ def parse(text: str) -> tuple[Node, bytes, bool]:
         if not ends:
             edges = source[: root.start_byte] + source[root.end_byte :]
             is_sure = not root.has_error and _BLANK.fullmatch(edges) and all(_is_sound(n, source) for n in nodes)
-            return root, source, bool(is_sure) and not _SPLIT_EXPANSION.search(source)
+            return root, source, bool(is_sure) and not _MISREAD.search(source)
+        # A repair would make a true comment of the `#` inside a word, and hide the rest of its line.
+        if not all(_is_sound(node, source) for node in nodes if node.type == "comment"):
+            break
         source = b";".join(source[start:end] for start, end in pairwise([0, *ends, len(source)]))
     return Parser(_language()).parse(source).root_node, source, False
 

@@ -214,6 +214,9 @@ class _Walker:
         for cwd in here:
             arguments, stdin = self._redirect(redirects, cwd)
             words = self._words([*nodes[count:], *arguments], cwd)
+            # The grammar takes an assignment for a program's name if a continued line splits it.
+            if words and re.match(r"\w+(\+?=|\[)", words[0].source.replace("\\\n", "")):
+                self.recorder.doubt(_UNREADABLE)
             target, is_certain = self.recorder.run(words, self._words(nodes[:count], cwd), cwd, stdin)
             if any(word.text in ("break", "continue") for word in words[:3]):
                 self._jumps.append(frozenset([cwd]))
