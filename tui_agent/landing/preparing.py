@@ -210,7 +210,7 @@ def _merge_base_in(git: Git, lane: Lane, head: str, old: str) -> None:
     if git.is_ancestor(target, head):
         return
     # Only a fast-forward spares ignored files by itself.
-    if files := worktrees.untracked_in_the_way(git, head, target):
+    if files := worktrees.obstacles_to(git, worktrees.changes_between(git, head, target)):
         raise Stopped(Held(f"{lane.base} would overwrite untracked files of the lane: {worktrees.some(files)}."))
     # The merge commit is squashed away, so it needs neither hooks nor a signature.
     merged = worktrees.merge(git, lane.branch, target, "--ff", "--no-gpg-sign", "-m", f"Merge {lane.base}")

@@ -74,9 +74,7 @@ class Radar:
                 return Scan(off=f"The conflict radar needs git 2.38, and this is {version[0]}.{version[1]}.")
             self._objects = tempfile.TemporaryDirectory(prefix="tui-agent-radar-")
         git = snapshots.with_objects_in(self._objects.name, self._lanes.git)
-        # A branch's name may hold any space or line break but ASCII's.
-        branches = git.run("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads").split("\n")
-        tips = dict(line.partition(" ")[::2] for line in branches)
+        tips = worktrees.ref_tips(git, "refs/heads")
         earlier, self._work = self._work, {}
         work: dict[Lane, _Work] = {}
         for lane in lanes:

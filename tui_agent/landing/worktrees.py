@@ -61,8 +61,14 @@ def tip_of(git: Git, branch: str) -> str:
 
 def tips_of(git: Git, *branches: str) -> list[str | None]:
     refs = [f"refs/heads/{branch}" for branch in branches]
-    lines = git.run("for-each-ref", "--format=%(refname) %(objectname)", names=refs).split("\n")
-    return list(map(dict(line.partition(" ")[::2] for line in lines).get, refs))
+    return list(map(ref_tips(git, *refs).get, refs))
+
+
+def ref_tips(git: Git, *patterns: str) -> dict[str, str]:
+    """The commit of each matching ref, by its full name."""
+    # A branch's name may hold any space or line break but ASCII's.
+    lines = git.run("for-each-ref", "--format=%(refname) %(objectname)", names=patterns).split("\n")
+    return dict(line.partition(" ")[::2] for line in lines)
 
 
 def no_such_branch(branch: str) -> UserError:
@@ -151,13 +157,8 @@ def unpushed(git: Git, tip: str, remote: str) -> tuple[str, ...]:
     return tuple(map(valid_unicode, git.listed("log", *options, names=[tip])))
 
 
-def untracked_in_the_way(git: Git, old: str, new: str) -> list[str]:
-    """The files, ignored ones too, that going from `old` to `new` would overwrite or delete."""
-    return obstacles_to(git, changes_between(git, old, new))
-
-
 def obstacles_to(git: Git, changes: Mapping[str, str]) -> list[str]:
-    """As `untracked_in_the_way`, for a caller that has the changes already."""
+    """The untracked files, ignored ones too, that these changes would overwrite or delete."""
     deleted = {path for path, letter in changes.items() if letter == "D"}
     found: set[str] = set()
     for path in (path for path, letter in changes.items() if letter == "A"):

@@ -117,8 +117,8 @@ class Completer:
         return ""
 
     async def _remove_behind(self, agent: Agent, task: Task) -> None:
-        # All at once, a batch's removals would take the processor from the requests that they are to overlap.
         try:
+            # All at once, a batch's removals would take the processor from the requests that they are to overlap.
             async with self._one_removal:
                 was_reopened = self._crew.board.get(task.id).is_open
                 kept = "" if was_reopened else await self._remove_lane(task)

@@ -73,7 +73,7 @@ def progress_lines(crew: Crew, open_mark: str = "✗", without: Container[int] =
     """A line for each task that is done, and for each that is not, from the engine's own records."""
     landings = {each.task_id: each for each in crew.parts.keeper.landings()} if crew.base else {}
     assignments, stuck, done, left = crew.records.assignments, crew.board.stuck(), [], []
-    unfinished = {task.id for task in undone(crew)}
+    ours = crew.lead.conversation
     for task in (task for task in crew.board.tasks() if task.id not in without):
         assignment, name = assignments.get(task.id), f"#{task.id} {task.subject}"
         if assignment and task.status == "completed":
@@ -85,7 +85,7 @@ def progress_lines(crew: Crew, open_mark: str = "✗", without: Container[int] =
             else:
                 how = f"not landed; its lane {task.lane} is kept" if task.lane else "nothing to land"
             done.append(f"✓ {name}: {how}, {dollars(assignment.cost)}")
-        elif task.status == "pending" or task.id in unfinished or (assignment and task.status != "completed"):
+        elif assignment or task.status == "pending" or (task.status == "failed" and task.conversation == ours):
             why = _why_not(task, stuck, assignment.held if assignment else "")
             mark = open_mark if task.is_open and task.id not in stuck else "✗"
             left.append(f"{mark} {name}: {why}" + (f" (lane {task.lane})" if task.lane else ""))

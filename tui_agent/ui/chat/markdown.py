@@ -48,9 +48,8 @@ def _parser() -> "MarkdownIt":
         if not (is_table := table(state, start, end, True)) or silent:
             return is_table
         too_far = start + 2 + MAX_TABLE_ROWS
-        return (too_far >= end or any(map(state.isEmpty, range(start, too_far + 1)))) and table(
-            state, start, end, False
-        )
+        is_small = too_far >= end or any(map(state.isEmpty, range(start, too_far + 1)))
+        return is_small and table(state, start, end, False)
 
     def too_deep(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
         """At its own limit of nesting, the parser would drop the rest of the text."""
