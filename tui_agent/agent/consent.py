@@ -1,7 +1,8 @@
 """Takes a call through the gate and, where the gate says so, to the user."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -41,6 +42,18 @@ def reads_freely(agent: Agent, path: Path) -> bool:
     if services.gate.judge("read_file", Reads(path), agent.mode, agent.workspace).action != "allow":
         return False
     return not any(feature.guards_reading(agent, path) for feature in services.features)
+
+
+@contextmanager
+def announcing_denial(*parts: PendingCall) -> Iterator[None]:
+    """Goes around the guards and the gate, and tells the features if those stop the call."""
+    try:
+        yield
+    except ToolDenied as denial:
+        for pending in () if isinstance(denial, UserRefused) else parts:
+            for feature in pending.agent.services.features:
+                feature.on_denied(pending.agent, pending)
+        raise
 
 
 async def obtain_consent(pending: PendingCall, on_wait: Callable[[], None]) -> None:

@@ -128,6 +128,9 @@ class Feature:
     async def before_asking(self, agent: Agent, pending: PendingCall) -> None:
         """The gate is about to ask. A guard can still advise `allow`, replace the input, or raise `ToolDenied`."""
 
+    def on_denied(self, agent: Agent, pending: PendingCall) -> None:
+        """The gate or a guard stopped the call, or nobody was there to allow it. Not called for the user's own no."""
+
     async def after_tool(self, agent: Agent, pending: PendingCall, output: ToolOutput) -> ToolOutput:
         """Called for every call that ran, failed ones too, and on the features in reverse order."""
         return output

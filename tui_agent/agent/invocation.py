@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tui_agent.agent.agent import Agent
-from tui_agent.agent.consent import obtain_consent, verdict_on
+from tui_agent.agent.consent import announcing_denial, obtain_consent, verdict_on
 from tui_agent.agent.ending import TurnStopped
 from tui_agent.agent.feature import PendingCall
 from tui_agent.agent.repair import repaired, tool_meant
@@ -116,12 +116,13 @@ class Invocation:
                     "Not run, because the user refused an earlier call in this reply.",
                     shown="Not run, because you refused an earlier call.",
                 )
-            await self._guard(pending, (feature.before_tool for feature in agent.services.features))
-            if (action := verdict_on(pending).action) == "allow":
-                return pending
-            if action == "ask":
-                await self._guard(pending, (feature.before_asking for feature in agent.services.features))
-            await obtain_consent(pending, lambda: self._show(outcome="waiting"))
+            with announcing_denial(pending):
+                await self._guard(pending, (feature.before_tool for feature in agent.services.features))
+                if (action := verdict_on(pending).action) == "allow":
+                    return pending
+                if action == "ask":
+                    await self._guard(pending, (feature.before_asking for feature in agent.services.features))
+                await obtain_consent(pending, lambda: self._show(outcome="waiting"))
         except (OSError, ValueError, RecursionError) as error:
             raise ToolError(f"The call could not be checked, so it did not run: {error}") from error
         return pending

@@ -262,3 +262,12 @@ async def test_terms_that_are_proposed_for_a_running_job_are_not_dropped_in_sile
     by_speaker(model, lead=[spawn("wren", terms={"budget": 5}), spawn("moth", terms={"budget": 1})])
     await (await launch(**BYPASS)).say("go")
     assert heard_by(model, "lead").count("The running job keeps its terms") == 1
+
+
+def test_a_task_whose_edits_were_all_denied_fails_the_run_and_one_that_needed_none_does_not(model, repo):
+    lead = [[create("Write"), create("Look"), spawn("wren")]]
+    by_speaker(model, lead=lead, wren=[write("a"), done(1), "Over.", call("bash", command="cat .env"), done(2)])
+    ran = run(model, repo, "-p", "go", "--landing", "auto", "--allowedTools", "spawn_teammate")
+    assert ran.returncode == 1 and "did not finish #1." in ran.stderr
+    report = heard_by(model, "lead")
+    assert "✗ #1 Write: failed. Edits or commands were denied" in report and "✓ #2 Look: nothing to land, " in report

@@ -10,7 +10,7 @@ from acp import schema
 from pydantic import ValidationError
 
 from tui_agent.agent.agent import Agent
-from tui_agent.agent.consent import obtain_consent, verdict_on
+from tui_agent.agent.consent import announcing_denial, obtain_consent, verdict_on
 from tui_agent.agent.ending import TurnStopped
 from tui_agent.agent.feature import Feature, PendingCall
 from tui_agent.agent.invocation import Guard
@@ -193,7 +193,9 @@ class Exchange:
     async def _judge(self, call: Call) -> None:
         async with self._one_request:
             try:
-                await self._obtain_consent(call)
+                parts = call.pending()
+                with announcing_denial(*parts):
+                    await self._obtain_consent(call, parts)
             except TurnStopped as stop:
                 call.denial, self._stopped = str(stop) or "Stopped.", stop
                 self._stirred.set()
@@ -205,8 +207,8 @@ class Exchange:
             call.restart_clock()
             self._view.show(call, "running")
 
-    async def _obtain_consent(self, call: Call) -> None:
-        agent, parts = self._agent, call.pending()
+    async def _obtain_consent(self, call: Call, parts: list[PendingCall]) -> None:
+        agent = self._agent
         guards = [each for each in agent.services.features if each.hears_outside_agents or each.judges_outside_requests]
         for pending in parts:
             await self._guard(pending, (each.before_tool for each in guards))

@@ -76,6 +76,10 @@ class Work:
     cost: float | None = 0.0
     """Of the stints that have ended, in dollars. None if a price is unknown."""
     review_cost: float | None = 0.0
+    was_denied: bool = False
+    """A call that might have changed something, since the work was last taken."""
+    has_written: bool = False
+    """Such a call has run. It is noted only outside git, where no lane can tell."""
 
     @property
     def is_held(self) -> bool:

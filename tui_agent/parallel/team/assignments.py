@@ -87,7 +87,9 @@ class Assignments:
         fresh = Assignment(task.id, mate.name, claims=earlier.claims + 1, cost_before=self._spending.cost(mate.id))
         own = replace(fresh, conflict_at=earlier.conflict_at, cost=earlier.cost)
         stint, number = Stint(mate.id, mate.name, last_position(self._records.store)), attempt.attempt if attempt else 0
-        work = self._records.update(task.id, number, lambda e: replace(e, who=mate.name, stints=(*e.stints, stint)))
+        work = self._records.update(
+            task.id, number, lambda e: replace(e, who=mate.name, stints=(*e.stints, stint), was_denied=False)
+        )
         if attempt is None:
             return self._table.put(own).claims - work.returns
         self._attempts.move(attempt, "working", mate.name)
@@ -137,6 +139,11 @@ class Assignments:
 
     def hold(self, assignment: Assignment, why: str) -> None:
         self._change(assignment, held=why)
+
+    def note_work(self, mate: Teammate, **facts: bool) -> None:
+        """Sets fields of the `Work` that it holds, if it holds any."""
+        if assignment := self.of(mate):
+            self._records.change(assignment.task, assignment.attempt, **facts)
 
     def set_reminded(self, assignment: Assignment, reminded: bool) -> None:
         self._change(assignment, reminded=reminded)

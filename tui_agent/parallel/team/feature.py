@@ -148,8 +148,14 @@ class Teams(Feature):
                 self._window.activities.begin(agent, pending)
             self._window.draw_soon()
 
+    def on_denied(self, agent: Agent, pending: PendingCall) -> None:
+        if turn := self._turns.get(agent.owner.id):
+            turn.on_denied(pending)
+
     async def after_tool(self, agent: Agent, pending: PendingCall, output: ToolOutput) -> ToolOutput:
         self._window.activities.end(agent, pending)
+        if turn := self._turns.get(agent.owner.id):
+            turn.after_tool(pending)
         if agent.kind == "lead" and isinstance(task := output.data, Task) and task.status == "pending":
             team = self.team_of(agent)
             team.job.note_lead_adds()

@@ -166,7 +166,7 @@ class Reporter:
             if task.status == "completed":
                 # Where there was no note, the app repeated its log there.
                 note = "" if task.note == self._board.last_move(task.id).why else task.note
-                yield Standing(task, self._how_done(task), "✓", work.flags, cost, note)
+                yield Standing(task, self._how_done(task, work), "✓", work.flags, cost, note)
             elif task.status == "in_review":
                 yield Standing(task, ": ".join(filter(None, ("in review", work.waits))), "◆", work.flags, cost)
             else:
@@ -182,9 +182,10 @@ class Reporter:
         taken = self._assignments.by_task()
         return [task for task in self._board.tasks() if task.id in taken or task.status == "pending"]
 
-    def _how_done(self, task: Task) -> str:
+    def _how_done(self, task: Task, work: Work) -> str:
         if (landing := self.landings.get(task.id)) is None or landing.revert:
-            return f"not landed; its lane {task.lane} is kept" if task.lane else "nothing to land"
+            denied = "; edits or commands were denied" if work.was_denied and not work.has_written else ""
+            return f"not landed; its lane {task.lane} is kept" if task.lane else f"nothing to land{denied}"
         if landing.commit is None:
             return f"landed, but its commit is no longer on {landing.landed.base}"
         lane = self.reverting().get(landing.commit)

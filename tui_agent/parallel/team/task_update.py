@@ -14,6 +14,8 @@ from tui_agent.parallel.team.tools import TeamOf, TeamTool
 from tui_agent.protocol.access import Access, Bookkeeping, Lands
 from tui_agent.protocol.errors import UserError
 
+_DENIED = "Edits or commands were denied, and nothing was changed."
+
 
 class TaskUpdate(TeamTool[TaskChanges]):
     name = "task_update"
@@ -55,6 +57,12 @@ class TaskUpdate(TeamTool[TaskChanges]):
                 # Its lane may be missing from the list, and still have a branch with work on it.
                 await team.workplaces.place(agent.owner, mate)
                 task = board.get(task.id)
+            if args.status == "completed" and await self._was_kept_from_work(team, task):
+                said = f" {mate.name} said: {args.note}" if args.note else ""
+                team.assignments.fail(mate, _DENIED + said)
+                return ToolOutput(
+                    f"{_DENIED} So task #{task.id} is marked failed. End your turn.", "failed", failed=True
+                )
         lanes = await self._repository.ready_if_git() if task.lane and args.status == "completed" else None
         if not lanes or task.status == "completed" or lanes.find(task.lane) is None:
             return change_task(board, args, agent)
@@ -67,6 +75,14 @@ class TaskUpdate(TeamTool[TaskChanges]):
         if (task := board.get(task.id)).waits_for and agent.kind != "lead":
             raise UserError(f"Task #{task.id} is blocked, so it cannot land yet.")
         return await team.completion.complete(agent, task, call.show_output)
+
+    async def _was_kept_from_work(self, team: Team, task: Task) -> bool:
+        """Such a task must not pass for one that needed no change."""
+        if not (work := team.reviews.work(task.id)).was_denied:
+            return False
+        if (lanes := await self._repository.ready_if_git()) and lanes.find(task.lane):
+            return not (await lanes.diff(task.lane)).files
+        return not work.has_written
 
     async def _update_attempt(self, args: TaskChanges, call: Running, team: Team, mate: Teammate) -> ToolOutput:
         """The task is not this teammate's alone, so its status, note and message go to the attempt."""

@@ -14,7 +14,7 @@ from tui_agent.parallel.team.roster import Teammate
 from tui_agent.parallel.team.team import Team
 from tui_agent.parallel.team.tools import Mail
 from tui_agent.permissions.gate import Gate, is_read_only
-from tui_agent.protocol.access import Access, Edits, Runs, StartsAgents
+from tui_agent.protocol.access import Access, Acts, Edits, Runs, StartsAgents
 from tui_agent.protocol.errors import UserError
 
 
@@ -119,6 +119,14 @@ class TeammateTurn:
         ):
             raise ToolDenied(f"Denied: that is the user's checkout. Work in {workspace.root}.")
 
+    def on_denied(self, pending: PendingCall) -> None:
+        if _may_change(pending):
+            self._assignments.note_work(self._mate, was_denied=True)
+
+    def after_tool(self, pending: PendingCall) -> None:
+        if self._team.job.base is None and _may_change(pending):
+            self._assignments.note_work(self._mate, has_written=True)
+
     def end_subagent(self, subagent: Agent) -> None:
         """The one that runs while it hands in its task is the reviewer, whose cost is counted apart."""
         if not self._is_handing_in:
@@ -158,6 +166,10 @@ class TeammateTurn:
 
     def _may_rest(self) -> bool:
         return bool(self._team.status.waits_for(self._mate)) or any(item.wakes for item in self._agent.inbox.items())
+
+
+def _may_change(pending: PendingCall) -> bool:
+    return isinstance(pending.access, Edits | Acts) or pending.is_changing_command
 
 
 def _is_work(access: Access) -> bool:
