@@ -13,7 +13,7 @@ from tui_agent.parallel.team.hand_in import HandIn
 from tui_agent.parallel.team.roster import Teammate
 from tui_agent.parallel.team.team import Team
 from tui_agent.parallel.team.tools import Mail
-from tui_agent.permissions.gate import Gate, is_read_only
+from tui_agent.permissions.gate import Gate
 from tui_agent.protocol.access import Access, Acts, Edits, Runs, StartsAgents
 from tui_agent.protocol.errors import UserError
 
@@ -104,7 +104,7 @@ class TeammateTurn:
             raise ToolError("A task gets a new lane. First land the work in this one, with worktree_closeout.")
         if task and isinstance(args, CloseoutArguments) and args.name == task.lane:
             raise ToolError(f"This lane is task #{task.id}'s. task_update with completed lands it.")
-        is_change = isinstance(access, Edits) or (isinstance(access, Runs) and not is_read_only(access.command))
+        is_change = isinstance(access, Edits) or pending.is_changing_command
         if team.job.base is None or not (is_change or isinstance(access, StartsAgents)):
             return
         if agent is self._agent:
