@@ -79,12 +79,12 @@ def _has_screen(context: Context, team: Team) -> bool:
 
 
 def _report(team: Team) -> str:
-    done, left = team.reporter.progress_lines()
+    done, left = team.reporter.progress()
     if not (done or left):
         return "It has taken no task yet."
     costs = team.reporter.costs()
     saving = "/team report FILE saves this as Markdown."
-    return "\n".join([*done, *left, "", f"Cost: {costs.parts_text} = {costs.total_text}", saving])
+    return "\n".join([*map(str, done + left), "", f"Cost: {costs.parts_text} = {costs.total_text}", saving])
 
 
 def _save_report(team: Team, agent: Agent, name: str) -> None:

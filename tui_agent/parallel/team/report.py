@@ -145,13 +145,13 @@ class Reporter:
         )
 
     def so_far(self) -> str:
-        done, left = self.progress_lines()
+        done, left = self.progress()
         cut_off = ", ".join(mate.name for mate in self._roster.in_state("working"))
         died = f" Cut off at work: {cut_off}." if cut_off else ""
         return f"The team had done {len(done)} of {len(done) + len(left)} tasks.{died}"
 
-    def progress_lines(self) -> tuple[list[str], list[str]]:
-        """A line for each task of the job that is done, and for each that is not."""
+    def progress(self) -> tuple[list[Standing], list[Standing]]:
+        """The job's tasks that are done, and those that are not."""
         return _split(list(self.standings()))
 
     def standings(self, *, is_final: bool = False) -> Iterator[Standing]:
@@ -230,14 +230,14 @@ class Reporter:
         return {str(task): taken[task].claims for task in done}
 
 
-def capped(lines: list[str]) -> list[str]:
-    """A line with a flag is never among those that are left out."""
-    kept = [line for index, line in enumerate(lines) if index < MOST_LINES or "\n" in line]
-    return kept if len(kept) == len(lines) else [*kept, f"and {len(lines) - len(kept)} more"]
+def capped(standings: list[Standing]) -> list[str]:
+    """A line for each. A task with a flag is never among those that are left out."""
+    kept = [str(each) for index, each in enumerate(standings) if index < MOST_LINES or each.flags]
+    return kept if len(kept) == len(standings) else [*kept, f"and {len(standings) - len(kept)} more"]
 
 
-def _split(standings: list[Standing]) -> tuple[list[str], list[str]]:
-    return [str(each) for each in standings if each.is_done], [str(each) for each in standings if not each.is_done]
+def _split(standings: list[Standing]) -> tuple[list[Standing], list[Standing]]:
+    return [each for each in standings if each.is_done], [each for each in standings if not each.is_done]
 
 
 def _brief(reason: str) -> str:

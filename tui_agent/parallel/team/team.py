@@ -174,7 +174,7 @@ class Team:
         lead = self.lead
         await self._catch_up()
         await self.reporter.look_up()
-        done, left = self.reporter.progress_lines()
+        done, left = self.reporter.progress()
         is_over = self.job.record and self.job.record.state == "ended"
         if is_over or not (left or self.roster.in_state("working") or self.mailbox.pending() or self.reporter.is_owed):
             return
