@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from tui_agent.config.address import checked_header, checked_url
+from tui_agent.config.placeholders import filled, names_in
 from tui_agent.config.schema import SECONDS
 from tui_agent.config.settings_file import SettingsFile
 from tui_agent.protocol.errors import UserError
 
 Wire = Literal["anthropic", "openai", "openai-responses", "bedrock", "vertex", "foundry"]
 WIRES: tuple[Wire, ...] = get_args(Wire)
-_VARIABLE = re.compile(r"\$\{(\w+)}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ class ModelProfile:
 
     @property
     def header_variables(self) -> list[str]:
-        return [name for _, value in self.headers for name in _VARIABLE.findall(value)]
+        return [name for _, value in self.headers for name in names_in(value)]
 
     @property
     def variables(self) -> list[str]:
@@ -57,8 +57,8 @@ class ModelProfile:
         return [*filter(None, [self.key_variable]), *self.header_variables]
 
     def filled_headers(self, values: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
-        filled = ((name, _VARIABLE.sub(lambda found: values[found[1]], value)) for name, value in self.headers)
-        return tuple(checked_header(name, value, "Its headers") for name, value in filled)
+        headers = ((name, filled(value, values.__getitem__)) for name, value in self.headers)
+        return tuple(checked_header(name, value, "Its headers") for name, value in headers)
 
     @property
     def claim(self) -> str:

@@ -154,8 +154,7 @@ def branch_under_operation(folder: Path) -> str | None:
 
 def changed_files(git: Git, *, untracked: bool = False) -> list[str]:
     """Staged or not."""
-    shown = f"--untracked-files={'normal' if untracked else 'no'}"
-    return [line[3:] for line in git.listed("status", "--porcelain", "-z", "--no-renames", shown)]
+    return _changed_and_ignored(git, "-unormal" if untracked else "-uno")[0]
 
 
 def untracked_files(git: Git) -> list[str]:
@@ -185,7 +184,11 @@ def exclude(git: Git, path: str) -> None:
 
 def uncommitted_and_ignored(git: Git) -> tuple[list[str], list[str]]:
     """`changed_files` with the untracked ones, and `ignored_entries`, from one walk."""
-    lines = git.listed("status", "--porcelain", "-z", "--no-renames", "--ignored=matching", "-unormal")
+    return _changed_and_ignored(git, "--ignored=matching", "-unormal")
+
+
+def _changed_and_ignored(git: Git, *options: str) -> tuple[list[str], list[str]]:
+    lines = git.listed("status", "--porcelain", "-z", "--no-renames", *options)
     return [line[3:] for line in lines if line[:2] != "!!"], [line[3:] for line in lines if line[:2] == "!!"]
 
 

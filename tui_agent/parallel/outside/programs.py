@@ -11,11 +11,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tui_agent.config.environment import VARIABLES
 from tui_agent.config.faults import first_fault
+from tui_agent.config.placeholders import filled
 from tui_agent.config.settings import Settings
 from tui_agent.protocol.errors import UserError
 
 _NAME = re.compile(r"\w[\w.-]{0,39}")
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,12 +48,12 @@ class Program:
     def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """Its `env`, with each `${NAME}` filled in."""
 
-        def value_of(found: re.Match[str]) -> str:
-            if found[1] not in inherited:
-                raise UserError(f"The env of {self.name} needs {found[1]}, which is not set or is tui-agent's own.")
-            return inherited[found[1]]
+        def value_of(variable: str) -> str:
+            if variable not in inherited:
+                raise UserError(f"The env of {self.name} needs {variable}, which is not set or is tui-agent's own.")
+            return inherited[variable]
 
-        return {name: _VARIABLE.sub(value_of, value) for name, value in self.env}
+        return {name: filled(value, value_of) for name, value in self.env}
 
 
 PRESETS = (

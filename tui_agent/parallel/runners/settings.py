@@ -7,9 +7,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from tui_agent.config.faults import first_fault
+from tui_agent.config.placeholders import filled
 from tui_agent.protocol.errors import UserError
-
-_VARIABLE = re.compile(r"\$\{(\w+)}")
 
 
 def _name(text: str) -> str:
@@ -48,12 +47,12 @@ class RunnerSettings(BaseModel):
     def variables(self, known: Mapping[str, str]) -> dict[str, str]:
         """With each `${VAR}` filled in."""
 
-        def value_of(found: re.Match[str]) -> str:
-            if (value := known.get(found[1])) is None:
-                raise UserError(f"lanes.runner.env names ${found[1]}, which is not set or is a model's key.")
+        def value_of(variable: str) -> str:
+            if (value := known.get(variable)) is None:
+                raise UserError(f"lanes.runner.env names ${variable}, which is not set or is a model's key.")
             return value
 
-        return {name: _VARIABLE.sub(value_of, text) for name, text in self.env.items()}
+        return {name: filled(text, value_of) for name, text in self.env.items()}
 
 
 class CommandSettings(RunnerSettings):
