@@ -1,5 +1,6 @@
 """Turns the sandbox on, and lets the commands that it confines run without asking."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from tui_agent.config.options import Options
 from tui_agent.config.settings import Settings, SettingsFile
 from tui_agent.parallel.lanes.repository import Repository
 from tui_agent.parallel.team.feature import Teams
+from tui_agent.parallel.terms import Terms
 from tui_agent.permissions.places import is_secret
 from tui_agent.permissions.shell.walker import effects_of
 from tui_agent.protocol.access import Edits, Lands, Reads, Runs
@@ -35,10 +37,11 @@ class Policy:
     warning: str = ""
 
 
-def read_policy(options: Options, project: Project, settings: Settings) -> Policy:
+def read_policy(options: Options, project: Project, settings: Settings, jobs: Iterable[Terms] = ()) -> Policy:
+    """`jobs` are those whose code will run. What one wrote unasked because it was confined stays confined for good."""
     untrusted = [_setting_in(file) for file in files_of(each for each in settings.withheld if each.key == "sandbox")]
     wanted = {key: value for file in reversed(settings.files) for key, value in _setting_in(file).items()}
-    chosen = options.sandbox or wanted.get("enabled", False)
+    chosen = options.sandbox or any(terms.sandbox for terms in jobs) or wanted.get("enabled", False)
     enabled = chosen or any(each.get("enabled") for each in untrusted)
     network = wanted.get("network", False) and all(each.get("network", True) for each in untrusted)
     mine = next((_setting_in(file) for file in settings.files if not file.is_project and _setting_in(file)), {})
@@ -99,21 +102,18 @@ class Sandboxing(Feature):
         return sandbox
 
     def _for_lane(self, folder: Path) -> Sandbox | None:
-        """Code that a job wrote unasked because it was confined stays confined after the job."""
         if self._sandbox or not ((job := self._repository.job_at(folder)) and job.terms.sandbox):
             return self._sandbox
         context = self._context
-        policy = read_policy(replace(context.options, sandbox=True), context.project, context.settings())
+        policy = read_policy(context.options, context.project, context.settings(), [job.terms])
         if policy not in self._for_past_jobs:
             self._for_past_jobs[policy] = self._new(policy)
         return self._for_past_jobs[policy]
 
     def on_settings_changed(self) -> None:
         context, before = self._context, self._policy
-        # A team's terms turn it on as the flag does, for as long as the job runs.
-        is_wanted = context.options.sandbox or any(terms.sandbox for terms in self._teams.running_terms())
-        options = replace(context.options, sandbox=is_wanted)
-        self._policy = policy = read_policy(options, context.project, context.settings())
+        jobs = self._teams.running_terms()
+        self._policy = policy = read_policy(context.options, context.project, context.settings(), jobs)
         if (policy.enabled, policy.network) == (before.enabled, before.network):
             return
         self._replaced.append(self._sandbox)

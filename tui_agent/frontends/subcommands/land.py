@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import sys
-from dataclasses import replace
 
 from tui_agent.config.entries import describe
 from tui_agent.config.environment import take_environment
@@ -33,9 +32,7 @@ def prepare_to_check(invoked: Invoked, lanes: Lanes, settings: Settings, spawner
     if settings.withheld:
         left_out = "; ".join(describe(settings.withheld, invoked.project.checkout))
         _say(f"This folder is not trusted (see --trust). Left out: {left_out}")
-    # Code that a job wrote unasked because it was confined stays confined.
-    options = replace(invoked.options, sandbox=True) if job and job.terms.sandbox else invoked.options
-    policy = read_policy(options, lanes.project, settings)
+    policy = read_policy(invoked.options, lanes.project, settings, [job.terms] if job else [])
     spawner.sandbox = open_sandbox(policy, lanes.project, invoked.state_dir)
     # Started inside the lane, this process would itself keep it from being removed.
     os.chdir(lanes.project.root)
