@@ -7,7 +7,7 @@ from tui_agent.agent.request import GrowingRequest, valid_messages
 from tui_agent.models.anthropic_request import messages_body
 from tui_agent.models.encoding import encoded
 from tui_agent.models.provider import Request
-from tui_agent.protocol.messages import Message, Opaque, Text, ToolCall, ToolResult
+from tui_agent.protocol.messages import Message, Opaque, Text, ToolCall, ToolResult, ToolSpec
 
 texts = st.sampled_from(["", " \n", "word", "\u2028é", "lone \ud800"])
 ids = st.sampled_from(["", "a", "a", "b", "a.b", "a_1"])
@@ -59,10 +59,11 @@ def test_a_request_that_grew_has_the_bytes_of_one_built_afresh(first, second):
 
 
 def test_a_round_builds_and_encodes_only_the_end_of_the_history():
-    growing, history, bodies = GrowingRequest(), [], []
+    growing, history, bodies, tools = GrowingRequest(), [], [], [ToolSpec("bash", "Runs it.", {"type": "object"})]
     for number in range(10):
         history += [Message("assistant", (ToolCall(f"c{number}", "bash", {}),))]
         history += [Message("user", (ToolResult(f"c{number}", "ok"),))]
-        bodies.append(messages_body(Request("claude-x", "", (), growing.messages(history)))["messages"])
+        body = messages_body(Request("claude-x", "", tools, growing.messages(history)))
+        bodies.append(body["tools"] + body["messages"])
     before, now = bodies[-2][:-3], bodies[-1]
-    assert len(before) == 16 and all(old.json is new.json for old, new in zip(before, now, strict=False))
+    assert len(before) == 17 and all(old.json is new.json for old, new in zip(before, now, strict=False))

@@ -9,8 +9,11 @@ from tests.support.proxy import proxying
 from tests.support.scripted_server import Reply, ScriptedServer, Status, call, raw_call, think
 from tui_agent.config.address import proxy_for
 from tui_agent.config.connection import Connection
+from tui_agent.models.anthropic_request import messages_body
+from tui_agent.models.encoding import encoded
 from tui_agent.models.openai_shapes import merged_details
-from tui_agent.models.provider import Failure, ModelError
+from tui_agent.models.optional import remove_blamed
+from tui_agent.models.provider import Failure, ModelError, Request
 from tui_agent.models.sdk_provider import SdkProvider
 from tui_agent.protocol.messages import Message, Text, ToolCall, ToolResult, ToolSpec
 from tui_agent.protocol.servers import server_at
@@ -192,6 +195,13 @@ async def test_a_refused_optional_field_costs_one_request(api, ask, model, field
     first, second = [await ask("ok", model=model, effort="low") for _ in range(2)]
     assert (first.message.text, second.message.text, api.refusals, second.losses) == ("ok", "ok", 1, ())
     assert bool(first.losses) == (field in ("summary", "output_config", "cache_control"))
+
+
+def test_a_refused_field_leaves_one_request_and_stays_in_those_that_share_its_tools():
+    request = Request("claude-x", "", [ToolSpec("mcp__look", "Looks.", {"type": "object"}, is_fitted=True)], [HELLO])
+    refused, other = messages_body(request), messages_body(request)
+    assert b"eager" in encoded(refused) and remove_blamed(refused, "eager_input_streaming: Extra inputs")
+    assert b"eager" not in encoded(refused) and other["tools"][0]["eager_input_streaming"]
 
 
 async def test_a_field_that_was_blamed_in_vain_is_kept(api, ask):

@@ -17,7 +17,7 @@ from tui_agent.protocol.messages import (
     ToolCall,
     ToolResult,
     ToolSpec,
-    once_per_message,
+    computed_once,
 )
 from tui_agent.protocol.servers import OTHER, Quirk
 
@@ -36,7 +36,7 @@ def messages_body(request: Request) -> dict[str, Any]:
     max_tokens = min(request.max_tokens or most, most)
     body = {"model": request.model, "max_tokens": max_tokens, "stream": True, **_thinking(request, max_tokens)}
     if request.tools:
-        body["tools"] = [_tool(tool) for tool in request.tools]
+        body["tools"] = list(map(_settled_tool, request.tools))
         if not request.may_call_tools:
             body["tool_choice"] = {"type": "none"}
     if request.searches:
@@ -45,6 +45,11 @@ def messages_body(request: Request) -> dict[str, Any]:
         body["system"] = [{"type": "text", "text": request.system, **CACHE_MARK}]
     body["messages"] = _messages(request)
     return body
+
+
+@computed_once
+def _settled_tool(tool: ToolSpec) -> dict[str, Any]:
+    return Settled(_tool(tool))
 
 
 def _tool(tool: ToolSpec) -> dict[str, Any]:
@@ -86,7 +91,7 @@ def _messages(request: Request) -> list[dict[str, Any]]:
     return messages
 
 
-@once_per_message
+@computed_once
 def _settled_entry(message: Message) -> dict[str, Any]:
     return Settled(_entry(message, {}))
 

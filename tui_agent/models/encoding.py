@@ -8,7 +8,7 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 class Settled(dict[str, Any]):
-    """An entry of `messages` that later requests hold too, so nothing may change it."""
+    """A message or a tool that later requests hold too, so nothing may change it."""
 
     @cached_property
     def json(self) -> bytes:
@@ -16,12 +16,13 @@ class Settled(dict[str, Any]):
 
 
 def encoded(body: dict[str, Any]) -> bytes:
-    messages = body.get("messages")
-    if not (messages and isinstance(messages[0], Settled)):
-        return _json(body)
-    head = _json({key: value for key, value in body.items() if key != "messages"} | {"messages": []})
-    entries = b",".join([each.json if isinstance(each, Settled) else _json(each) for each in messages])
-    return b"".join((head.removesuffix(b"]}"), entries, b"]}"))
+    return b"{%b}" % b",".join([b"%b:%b" % (_json(key), _field(value)) for key, value in body.items()])
+
+
+def _field(value: object) -> bytes:
+    if not (value and isinstance(value, list) and isinstance(value[0], Settled)):
+        return _json(value)
+    return b"[%b]" % b",".join([each.json if isinstance(each, Settled) else _json(each) for each in value])
 
 
 def _json(value: object) -> bytes:

@@ -1,5 +1,6 @@
 """The fields that a request can do without, for servers that refuse them."""
 
+import operator
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -15,8 +16,15 @@ class OptionalField:
     """What the user is told, if they could notice."""
 
     def remove(self, body: dict[str, Any]) -> bool:
-        """Whether it was there."""
-        return sum(_remove(body, path.split(".")) for path in self.paths) > 0
+        """Whether it was there. Only `body` itself changes, as other requests share what it holds."""
+        rest = body
+        for path in self.paths:
+            rest = _without(rest, path.split("."))
+        if rest is body:
+            return False
+        body.clear()
+        body.update(rest)
+        return True
 
 
 _NO_SUMMARY = "The server refuses to summarize this model's reasoning, so it is not shown."
@@ -48,13 +56,15 @@ def remove_blamed(body: dict[str, Any], refusal: str) -> OptionalField | None:
     return next((each for each in _FIELDS if re.search(each.blamed_by, refusal, re.I) and each.remove(body)), None)
 
 
-def _remove(holder: object, path: list[str]) -> int:
+def _without(holder: Any, path: list[str]) -> Any:
+    """A copy, or `holder` itself if it has nothing at `path`."""
     key, *rest = path
-    if key == "*":
-        return sum(_remove(item, rest) for item in holder) if isinstance(holder, list) else 0
+    if key == "*" and isinstance(holder, list):
+        items = [_without(item, rest) for item in holder]
+        return holder if all(map(operator.is_, items, holder)) else items
     if not isinstance(holder, dict) or key not in holder:
-        return 0
-    if rest:
-        return _remove(holder[key], rest)
-    del holder[key]
-    return 1
+        return holder
+    if not rest:
+        return {name: value for name, value in holder.items() if name != key}
+    inner = _without(holder[key], rest)
+    return holder if inner is holder[key] else {**holder, key: inner}

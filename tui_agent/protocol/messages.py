@@ -7,6 +7,7 @@ from functools import cached_property, wraps
 from typing import Any, Literal, TypeVar, cast
 
 T = TypeVar("T")
+Frozen = TypeVar("Frozen", "Message", "ToolSpec")
 
 CHARS_PER_TOKEN = 4
 """For estimates, as no tokenizer is at hand."""
@@ -91,16 +92,16 @@ class Message:
         return replace(self, parts=tuple(without_images(part, why) for part in self.parts)) if self.images else self
 
 
-def once_per_message(compute: Callable[[Message], T]) -> Callable[[Message], T]:
-    """Keeps the result on the message, as `cached_property` would. Each round goes over the whole history."""
+def computed_once(compute: Callable[[Frozen], T]) -> Callable[[Frozen], T]:
+    """Keeps the result on its argument, as `cached_property` would. Each round goes over every message and tool."""
 
     name = f"{compute.__module__}.{compute.__qualname__}"
 
     @wraps(compute)
-    def kept(message: Message) -> T:
-        results: dict[str, T] = message.__dict__
+    def kept(subject: Frozen) -> T:
+        results: dict[str, T] = subject.__dict__
         if name not in results:
-            results[name] = compute(message)
+            results[name] = compute(subject)
         return results[name]
 
     return kept

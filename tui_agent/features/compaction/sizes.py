@@ -16,7 +16,7 @@ from tui_agent.protocol.messages import (
     ToolCall,
     ToolResult,
     ToolSpec,
-    once_per_message,
+    computed_once,
 )
 from tui_agent.store.history import Prompt
 
@@ -50,7 +50,7 @@ def size(messages: Iterable[Message]) -> int:
     return sum(map(_message_size, messages))
 
 
-@once_per_message
+@computed_once
 def _message_size(message: Message) -> int:
     return sum(map(part_size, message.parts))
 
