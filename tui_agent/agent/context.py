@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 from tui_agent.agent.agent import Agent, Profile
 from tui_agent.agent.ending import Ending
 from tui_agent.config.options import Options
+from tui_agent.config.saved_answers import SavedAnswers
 from tui_agent.config.settings import Settings
 from tui_agent.protocol.events import Event
 from tui_agent.protocol.panels import SidePanel
@@ -95,3 +96,4 @@ class Context:
     """Both can change during a run."""
     emit: Callable[[Event], None]
     host: Host
+    saved_answers: SavedAnswers

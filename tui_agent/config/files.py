@@ -16,6 +16,16 @@ from tui_agent.system.locks import Busy, locked
 
 MAX_FILE_BYTES = 2**20
 _LOCK_SECONDS = 20
+Stamp = tuple[int, ...]
+
+
+def stamp_of(path: Path) -> Stamp:
+    """It changes whenever the file does, and is empty if there is none."""
+    try:
+        found = os.stat(path)
+    except OSError:
+        return ()
+    return found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
 
 
 def read_text(path: Path, errors: str = "strict", limit: int = MAX_FILE_BYTES) -> str | None:

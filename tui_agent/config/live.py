@@ -1,20 +1,18 @@
 """Settings that follow their files during a run. What tightens applies at once, and the rest waits for a yes."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tui_agent.config.changes import Change, changes_between, confines_more, is_safe
 from tui_agent.config.entries import DOTENV, Entry
+from tui_agent.config.files import Stamp, stamp_of
 from tui_agent.config.modes import default_mode
 from tui_agent.config.options import Options
 from tui_agent.config.settings import Agreement, Settings, merge, read_at_launch
 from tui_agent.config.settings_file import SettingsFile
 from tui_agent.config.sources import places_of, read_sources
 from tui_agent.system.project import Project
-
-_Stamp = tuple[int, ...] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,13 +112,5 @@ class LiveSettings:
         in_force = sorted(self._in_force.values(), key=position)
         return merge(self._options, self._project, in_force, withheld, self._written.warnings)
 
-    def _stamps_now(self) -> list[_Stamp]:
-        return [_stamp(path) for path, _ in self._places]
-
-
-def _stamp(path: Path) -> _Stamp:
-    try:
-        found = os.stat(path)
-    except OSError:
-        return None
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    def _stamps_now(self) -> list[Stamp]:
+        return [stamp_of(path) for path, _ in self._places]

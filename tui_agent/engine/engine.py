@@ -187,6 +187,7 @@ class Engine:
             lambda: setup.trusted,
             self._emit,
             self.host,
+            setup.saved_answers,
         )
         undo = Undo(context)
         services.features = [SettingsWatch(context, setup, self._decisions), *build_features(context, undo)]

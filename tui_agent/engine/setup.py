@@ -14,6 +14,7 @@ from tui_agent.config.environment import read_dotenv, take_keys
 from tui_agent.config.folders import config_dir, state_dir
 from tui_agent.config.live import LiveSettings, News
 from tui_agent.config.options import Options
+from tui_agent.config.saved_answers import SavedAnswers
 from tui_agent.config.saving import remove_rule, save_allow_rules
 from tui_agent.config.settings import Settings, SettingsFile, rules_in, subfolder_of
 from tui_agent.config.trust import change_doubts, is_trusted, trust
@@ -31,6 +32,7 @@ class Setup:
         self.project = project
         self.state_dir = project_state_dir(project)
         self.gate = Gate([config_dir(), state_dir(), Path.home() / ".claude", record_path()])
+        self.saved_answers = SavedAnswers(project.root)
         self._environment = dict(environment)
         self._unsaved_rules = [
             *(WrittenRule("allow", text, project.root) for text in options.allowed_tools),
@@ -140,7 +142,8 @@ class Setup:
         self._load_rules()
 
     def remove_rule(self, rule: WrittenRule) -> None:
-        remove_rule(self.project.root, rule)
+        with self.saved_answers.saving():
+            remove_rule(self.project.root, rule)
         assert rule.source
         self._live.forget((rule.source, f"permissions.{rule.action}", rule.text))
         self._announce(News())
@@ -149,7 +152,8 @@ class Setup:
     def allow(self, rules: Sequence[str]) -> str | None:
         """The rules apply at once. If they cannot be saved they hold for this run, and the reason is returned."""
         try:
-            save_allow_rules(self.project.root, rules)
+            with self.saved_answers.saving():
+                save_allow_rules(self.project.root, rules)
             self.refresh()
             self._live.accept_own()
             self._load_rules()

@@ -238,13 +238,13 @@ def test_the_subcommand_undoes_a_killed_turn_and_leaves_later_edits(model, repo)
 async def test_a_rule_saved_in_a_dialog_outlives_the_undo_and_a_turns_own_edit_of_it_does_not(launch, model, repo):
     local = repo / ".tui-agent" / "settings.local.json"
     session = await launch()
-    model.script(call("bash", command="touch made"), "Done.")
+    model.script(call("bash", command="touch made made.tui-agent"), "Done.")
     session.submit("work")
     await session.answer("always", "Bash(touch *)\nEdit")
     await session.finished()
     await session.say("/undo")
     assert not (repo / "made").exists() and "Bash(touch *)" in (saved := local.read_text())
-    assert ".tui-agent" not in session.notices
-    await session.say("!echo >> .tui-agent/settings.local.json")
+    assert "settings.local" not in session.notices and ".gitignore" not in session.notices
+    await session.say("!echo >> .tui-*/settings.local.json")
     await session.say("/undo")
     assert local.read_text() == saved

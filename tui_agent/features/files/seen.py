@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.consent import reads_freely
+from tui_agent.config.files import stamp_of
 from tui_agent.features.files.diff import compare
 from tui_agent.features.files.disk import fingerprint
 from tui_agent.features.files.notebooks import is_notebook
@@ -33,13 +34,6 @@ class Snapshot:
     @classmethod
     def of(cls, data: bytes, stamp: tuple[int, ...] | None = None) -> "Snapshot":
         return cls(stamp, fingerprint(data), data if len(data) <= MAX_KEPT_BYTES and b"\0" not in data else None)
-
-
-def stamp_of(path: Path) -> tuple[int, ...]:
-    with suppress(OSError):
-        status = os.stat(path)
-        return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
-    return ()
 
 
 def take_snapshot(path: Path) -> Snapshot:

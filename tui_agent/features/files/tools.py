@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.tool import Running, Tool, ToolError, ToolOutput
+from tui_agent.config.files import stamp_of
 from tui_agent.features.files import search
 from tui_agent.features.files.arguments import (
     EditArguments,
@@ -24,7 +25,7 @@ from tui_agent.features.files.notebooks import is_notebook, replaced_in_cells, s
 from tui_agent.features.files.numbering import has_numbers, without_numbers
 from tui_agent.features.files.pdf import read_pdf
 from tui_agent.features.files.reading import read_image, read_page
-from tui_agent.features.files.seen import SeenFiles, Snapshot, fingerprint_seen, stamp_of
+from tui_agent.features.files.seen import SeenFiles, Snapshot, fingerprint_seen
 from tui_agent.features.files.splice import replaced, rewritten
 from tui_agent.protocol.access import Access, Edits, Reads
 

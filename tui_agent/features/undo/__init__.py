@@ -1,7 +1,6 @@
 """Checkpoints around each turn, and `/undo` and `/redo`."""
 
 import asyncio
-import os
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -34,6 +33,7 @@ class Undo(Feature):
     def __init__(self, context: Context) -> None:
         self._state_dir = context.state_dir
         self._host = context.host
+        self._answers = context.saved_answers
         self._recorders: dict[Path, Recorder] = {}
         self._used_by: dict[str, set[Recorder]] = defaultdict(set)
         self._recordings: dict[str, Recording] = {}
@@ -73,7 +73,8 @@ class Undo(Feature):
         recording = self._recordings.get(owner.id)
         if not recording or recording.root != owner.workspace.root or owner.id not in self._in_turn:
             self._end(owner)
-            recording = self._recordings[owner.id] = Recording(self._recorder(owner), owner, self._step(owner, pending))
+            step = self._step(owner, pending)
+            recording = self._recordings[owner.id] = Recording(self._recorder(owner), owner, step, self._answers)
         if owner.id not in self._in_turn and (errand := asyncio.current_task()):
             # The user's own command has no turn to end, and skips `after_tool` when it is denied or interrupted.
             errand.add_done_callback(lambda _: self._end(owner))
@@ -83,11 +84,8 @@ class Undo(Feature):
             agent.report(activity="Saving a checkpoint")
             await asyncio.shield(recording.begun)
             agent.report(activity=activity)
-        if isinstance(pending.access, Edits):
-            recording.note_target(os.path.relpath(pending.access.path, recording.root))
-        else:
+        if not isinstance(pending.access, Edits):
             command = pending.access.command if isinstance(pending.access, Runs) else ""
-            recording.note_target(command)
             await recording.note_sources(command, agent.workspace.cwd)
 
     async def on_turn_end(self, agent: Agent) -> None:

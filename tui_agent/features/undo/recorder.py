@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -10,15 +11,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tui_agent.agent.agent import Agent
+from tui_agent.config.saved_answers import SavedAnswers
 from tui_agent.features.undo.checkpoints import HEARTBEAT_SECONDS, Abandoned, Checkpoints
 from tui_agent.features.undo.objects import Unavailable
 from tui_agent.features.undo.steps import Step
 from tui_agent.protocol.errors import UserError
 
 Result = TypeVar("Result")
-
-_SAVED_ANSWERS = (".tui-agent", ".tui-agent/.gitignore", ".tui-agent/settings.local.json")
-"""Dialogs write these during a turn, for the user. They are the turn's work only if one of its calls names them."""
 
 
 class Recorder:
@@ -85,7 +84,7 @@ class Recorder:
 class Recording:
     """A step from its first checkpoint to its last."""
 
-    def __init__(self, recorder: Recorder, agent: Agent, step: Step) -> None:
+    def __init__(self, recorder: Recorder, agent: Agent, step: Step, answers: SavedAnswers) -> None:
         self._recorder = recorder
         self.agent = agent
         self._step = step
@@ -94,7 +93,8 @@ class Recording:
         self._stop = threading.Event()
         self._pauses: list[tuple[float, float]] = []
         self._paused_at: float | None = None
-        self._not_written: tuple[str, ...] = _SAVED_ANSWERS
+        self._answers = answers
+        self._began = answers.now()
         self.begun = self._recorder.in_background(self.agent, lambda: self._checkpoints.begin(self._step, self._stop))
         self._beat()
 
@@ -102,10 +102,6 @@ class Recording:
         return self._recorder.in_background(
             self.agent, lambda: self._checkpoints.note_sources(self._step, command, cwd)
         )
-
-    def note_target(self, path_or_command: str) -> None:
-        if _SAVED_ANSWERS[0] in path_or_command:
-            self._not_written = ()
 
     def pause(self) -> None:
         self._paused_at = self._paused_at or time.time()
@@ -121,7 +117,8 @@ class Recording:
         self._stop.set()
         self._heartbeat.cancel()
         self._checkpoints.beat(self._step)
-        finish = partial(self._checkpoints.finish, self._step, self._pauses, self._not_written)
+        answers = [os.path.relpath(path, self.root) for path in self._answers.since(self._began)]
+        finish = partial(self._checkpoints.finish, self._step, self._pauses, answers)
         self._recorder.in_background(self.agent, finish)
 
     def _beat(self) -> None:

@@ -75,7 +75,8 @@ class Offers:
                 chosen["copy"] = [line.strip() for line in chosen["copy"].splitlines() if line.strip()]
             self._repository.use_settings(chosen)
             try:
-                await in_thread(save_lane_settings, self._context.project.root, chosen)
+                with self._context.saved_answers.saving():
+                    await in_thread(save_lane_settings, self._context.project.root, chosen)
             except UserError as error:
                 agent.emit(Toast(f"The answers hold for this run only. {error}", "warning"))
 
