@@ -36,6 +36,16 @@ async def report(session):
     return session.view.text
 
 
+async def test_it_is_not_called_safe_to_leave_while_the_agent_waits_for_its_yes(launch, model, stand_in):
+    stand_in()
+    by_speaker(model, lead=[[create("First"), OUTSIDER]])
+    session = await launch(check="true")
+    session.submit("go")
+    await session.accept(commands="true")
+    await session.until(lambda: "Trial run" in session.notices, "the trial run")
+    assert "Answer the question that is waiting" in session.notices and "safe to leave" not in session.notices
+
+
 async def test_tasks_land_through_a_conflict_and_a_failed_check(launch, model, repo, stand_in):
     other = stand_in(
         [["run", "echo theirs > list"], ["wait_for", "moved"], ["say", "Listed.\nDONE: Fill the list"]],

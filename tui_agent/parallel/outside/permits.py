@@ -42,6 +42,9 @@ class Permits:
             raise UserError(f"{program.name} does not start in plan mode, as nothing could keep it to reading.")
         return program
 
+    def is_given(self, name: str, scope: int | str) -> bool:
+        return any((where, program.name) == (scope, name) for where, program in self._given)
+
     async def obtain(self, name: str, asker: Agent, scope: int | str) -> Permit:
         """`scope` is a job's id or a lane's name. A changed command is asked about anew. Raises `ToolDenied`."""
         key = scope, (program := self.program(name, asker))

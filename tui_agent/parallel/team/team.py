@@ -54,6 +54,7 @@ class Team:
     ) -> None:
         self._context = context
         self._board = board
+        self._lanes = lanes
         self._repository = lanes.repository
         self._is_starting = False
         self._spawned: set[str] = set()
@@ -67,7 +68,9 @@ class Team:
         self.job = job = CurrentJob(lead, context, board, on_job_change)
         self.budget = Budget(lead, job, settings)
         self.approval = Approval(lead, context, lanes.repository, board, job)
-        self.trial = TrialRun(lead, context, lanes.repository, job, self.change_terms, self.retry_held)
+        self.trial = TrialRun(
+            lead, context, lanes.repository, job, self.change_terms, self.retry_held, self._unapproved_agents
+        )
         self.briefer = Briefer(context, board, job, reviews, self.check)
         self.roster = roster = Roster(lead, context, lanes, job)
         self.assignments = assignments = Assignments(lead, board, reviews, attempts)
@@ -165,6 +168,11 @@ class Team:
         self.trial.start()
         self.retry_held()
         self.scheduler.schedule()
+
+    def _unapproved_agents(self) -> list[str]:
+        """The other programs among the teammates. One that came back with the team asks only when it gets work."""
+        names, job = {mate.agent for mate in self.roster.in_state("ready", "working") if mate.agent}, self.job.record
+        return sorted(name for name in names if job and not self._lanes.permits.is_given(name, job.id))
 
     def _members(self, mates: Iterable[Teammate]) -> list[Member]:
         return [Member(mate.name, mate.role, mate.plan_required, mate.model, mate.agent) for mate in mates]

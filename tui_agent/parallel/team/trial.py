@@ -36,6 +36,7 @@ class TrialRun:
         job: CurrentJob,
         mend: Callable[[BadTerm], Awaitable[None]],
         on_pass: Callable[[], object],
+        unapproved_agents: Callable[[], list[str]],
     ) -> None:
         self._lead = lead
         self._context = context
@@ -43,6 +44,7 @@ class TrialRun:
         self._job = job
         self._mend = mend
         self._on_pass = on_pass
+        self._unapproved_agents = unapproved_agents
         self._tried: tuple[object, ...] | None = None
         self._running: asyncio.Task[Trial] | None = None
         self.state: CheckState | None = None
@@ -108,6 +110,11 @@ class TrialRun:
             return "The runner is outside the sandbox, so a teammate's run_check will ask you."
         if not is_bypassed and terms.landing == "ask":
             return "Each landing will ask you."
+        team = (each for each in self._context.host.agents() if each.conversation == self._lead.conversation)
+        if any(each.status.state == "asks" for each in team):
+            return "Answer the question that is waiting before you leave."
+        if not is_bypassed and (names := self._unapproved_agents()):
+            return f"You will be asked whether {', '.join(names)} may work on this job."
         if terms.landing == "review":
             return "It is safe to leave; checked tasks will wait for your review."
         return "It is safe to leave the team to its work."
