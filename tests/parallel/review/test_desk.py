@@ -41,6 +41,15 @@ async def test_a_task_accepted_from_another_process_lets_its_dependents_start(la
     )
 
 
+async def test_a_team_is_not_offered_back_for_a_review_until_the_task_is_sent_back(launch, model, project):
+    await (await team(launch, model, [[create("a"), spawn("wren")]], BOTH[:3], landing="review")).quit()
+    session = await launch(start="latest", mode="auto")
+    await session.say("/tasks")
+    assert not session.heard(events.DecisionAsked) and session.notices.count("#1 a: in review") == 1
+    session.submit("/tasks back 1 Again.")
+    assert (await session.asked()).ask.title == "Bring back the team?"
+
+
 async def test_work_left_in_review_is_no_failure_and_is_sent_back_after_a_restart(launch, model, project):
     script = [write("a"), done(1), "Ok.", bash("cat a >> seen"), done(1)]
     first = await team(launch, model, [CHAIN], script, landing="review", headless=True)

@@ -58,7 +58,7 @@ class Approval:
     async def start(self, roster: Sequence[Member], proposed: ProposedTerms, so_far: str, *, adds_work: bool) -> None:
         """Starts a job, or takes up the one that an earlier run left. Raises `ToolDenied`."""
         job, lead, context = self._job, self._lead, self._context
-        record, resumed, is_skipped = job.record, job.to_resume(adds_work=adds_work), self._is_skipped
+        record, resumed, is_skipped = job.record, job.to_resume(adds_work=adds_work), self.is_skipped
         budget = read_team_settings(context.settings()).budget.limits
         released = None if record else released_terms(lead, budget, is_asked=not is_skipped)
         earlier = resumed.terms if resumed else released
@@ -133,7 +133,7 @@ class Approval:
         return [found[id] for id in sorted(found)]
 
     @property
-    def _is_skipped(self) -> bool:
+    def is_skipped(self) -> bool:
         lead = self._lead
         by_rule = lead.services.gate.judge("spawn_teammate", Acts(""), lead.mode, lead.workspace).action == "allow"
         return lead.mode == "bypassPermissions" or by_rule

@@ -183,11 +183,18 @@ class Team:
         await self._catch_up()
         await self.reporter.look_up()
         done, left = self.reporter.progress()
-        is_over = self.job.record and self.job.record.state == "ended"
-        if is_over or not (left or self.roster.in_state("working") or self.mailbox.pending() or self.reporter.is_owed):
+        state = self.job.record.state if self.job.record else None
+        was_cut_off = self.roster.in_state("working") or self.mailbox.pending() or self.reporter.is_owed
+        if state == "ended" or not (left or was_cut_off):
             return
-        text = "\n".join([self.reporter.so_far(), *capped(done), *capped(left)])
-        lead.transcript.flash(text)
+        is_reported = state == "reported" and not was_cut_off
+        # A review needs no teammate, and sending a task back asks for them.
+        if is_reported and not self.approval.is_skipped and all(each.task.status == "in_review" for each in left):
+            return
+        so_far = self.reporter.so_far()
+        text = "\n".join([so_far, *capped(done), *capped(left)])
+        # The report in the chat already lists the tasks.
+        lead.transcript.flash(so_far if is_reported else text)
         try:
             await self.start()
         except ToolDenied:
