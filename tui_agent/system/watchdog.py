@@ -63,6 +63,9 @@ def _families(is_head: Callable[[Process], bool], skip: Container[int] = ()) -> 
         if pid in skip:
             continue
         with suppress(psutil.Error, OSError):
+            # Kernel threads, most of an idle machine, have no session. All that the app starts has one.
+            if sys.platform == "linux" and not os.getsid(pid):
+                continue
             process = psutil.Process(pid)
             children.setdefault(process.ppid(), []).append(process)
             if is_head(process):
