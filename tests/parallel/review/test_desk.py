@@ -46,6 +46,8 @@ async def test_a_team_is_not_offered_back_for_a_review_until_the_task_is_sent_ba
     session = await launch(start="latest", mode="auto")
     await session.say("/tasks")
     assert not session.heard(events.DecisionAsked) and session.notices.count("#1 a: in review") == 1
+    [change, *_] = await session.until(lambda: session.heard(events.TeamChanged))
+    assert not change.summary.alert
     session.submit("/tasks back 1 Again.")
     assert (await session.asked()).ask.title == "Bring back the team?"
 

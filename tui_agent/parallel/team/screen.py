@@ -138,7 +138,7 @@ class TeamScreen:
             job.terms.budget.usd,
             team.trial.state,
             bool(team.job.terms and team.job.terms.keeps_working),
-            "" if state == "ended" else self._alert(is_paused),
+            "" if state == "ended" else self._alert(job, is_paused),
             tuple(action for action, applies in offered if applies),
         )
 
@@ -149,10 +149,11 @@ class TeamScreen:
             return "ended"
         return "paused" if is_paused or (job.state == "running" and not self._team.job.is_approved) else "working"
 
-    def _alert(self, is_paused: bool) -> str:
-        team = self._team
+    def _alert(self, job: TeamJob, is_paused: bool) -> str:
+        team, states = self._team, self._states
         if not team.job.is_approved:
-            return "The team is offline. /team resume starts it."
+            left = states.total() - sum(states[state] for state in ("in_review", "landed", "done", "cancelled"))
+            return "The team is offline. /team resume starts it." if left or job.state == "running" else ""
         if team.job.is_paused:
             return "The check cannot start. /team terms mends it."
         if is_paused:
