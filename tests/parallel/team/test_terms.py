@@ -271,3 +271,13 @@ def test_a_task_whose_edits_were_all_denied_fails_the_run_and_one_that_needed_no
     assert ran.returncode == 1 and "did not finish #1." in ran.stderr
     report = heard_by(model, "lead")
     assert "✗ #1 Write: failed. Edits or commands were denied" in report and "✓ #2 Look: nothing to land, " in report
+
+
+async def test_outside_git_a_denied_task_needs_an_edit_and_not_just_a_command(launch, model, tmp_path):
+    (folder := tmp_path / "plain").mkdir()
+    tests = call("bash", command="python3 -c pass")
+    wren = [write("no"), tests, done(1), "Over.", write("no"), write("yes"), done(2)]
+    by_speaker(model, lead=[[create("Tested"), create("Edited"), spawn("wren")]], wren=wren)
+    await (await launch(folder=folder, disallowed_tools=("Edit(no)",), **BYPASS)).say("go")
+    report = heard_by(model, "lead")
+    assert "✗ #1 Tested: failed. Edits or commands were denied" in report and "✓ #2 Edited" in report

@@ -78,8 +78,8 @@ class Work:
     review_cost: float | None = 0.0
     was_denied: bool = False
     """A call that might have changed something, since the work was last taken."""
-    has_written: bool = False
-    """Such a call has run. It is noted only outside git, where no lane can tell."""
+    has_edited: bool = False
+    """Noted only outside git, where no lane can tell. A command does not count, as it may only have run the tests."""
 
     @property
     def is_held(self) -> bool:

@@ -155,7 +155,7 @@ class Teams(Feature):
     async def after_tool(self, agent: Agent, pending: PendingCall, output: ToolOutput) -> ToolOutput:
         self._window.activities.end(agent, pending)
         if turn := self._turns.get(agent.owner.id):
-            turn.after_tool(pending)
+            turn.after_tool(pending, output)
         if agent.kind == "lead" and isinstance(task := output.data, Task) and task.status == "pending":
             team = self.team_of(agent)
             team.job.note_lead_adds()

@@ -184,7 +184,7 @@ class Reporter:
 
     def _how_done(self, task: Task, work: Work) -> str:
         if (landing := self.landings.get(task.id)) is None or landing.revert:
-            denied = "; edits or commands were denied" if work.was_denied and not work.has_written else ""
+            denied = "; edits or commands were denied" if work.was_denied and not work.has_edited else ""
             return f"not landed; its lane {task.lane} is kept" if task.lane else f"nothing to land{denied}"
         if landing.commit is None:
             return f"landed, but its commit is no longer on {landing.landed.base}"

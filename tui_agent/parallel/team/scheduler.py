@@ -191,7 +191,7 @@ class Scheduler:
         return " ".join(
             [
                 f"Task #{task.id} ({task.subject}) failed with {mate.name}. {task.note}".strip(),
-                *([f"Any work on it is kept in the lane {task.lane}."] if task.lane else []),
+                *([f"If it changed anything, that is kept in the lane {task.lane}."] if task.lane else []),
                 *([f"Stuck behind it: {numbered(stuck)}."] if stuck else []),
             ]
         )

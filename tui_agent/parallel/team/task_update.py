@@ -58,7 +58,7 @@ class TaskUpdate(TeamTool[TaskChanges]):
                 await team.workplaces.place(agent.owner, mate)
                 task = board.get(task.id)
             if args.status == "completed" and await self._was_kept_from_work(team, task):
-                said = f" {mate.name} said: {args.note}" if args.note else ""
+                said = f" {mate.name} said: “{args.note}”" if args.note else ""
                 team.assignments.fail(mate, _DENIED + said)
                 return ToolOutput(
                     f"{_DENIED} So task #{task.id} is marked failed. End your turn.", "failed", failed=True
@@ -82,7 +82,7 @@ class TaskUpdate(TeamTool[TaskChanges]):
             return False
         if (lanes := await self._repository.ready_if_git()) and lanes.find(task.lane):
             return not (await lanes.diff(task.lane)).files
-        return not work.has_written
+        return not work.has_edited
 
     async def _update_attempt(self, args: TaskChanges, call: Running, team: Team, mate: Teammate) -> ToolOutput:
         """The task is not this teammate's alone, so its status, note and message go to the attempt."""

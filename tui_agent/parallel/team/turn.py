@@ -5,7 +5,7 @@ import asyncio
 from tui_agent.agent.agent import Agent
 from tui_agent.agent.ending import TurnStopped
 from tui_agent.agent.feature import PendingCall
-from tui_agent.agent.tool import ToolDenied, ToolError
+from tui_agent.agent.tool import ToolDenied, ToolError, ToolOutput
 from tui_agent.parallel.lanes.repository import Repository
 from tui_agent.parallel.lanes.tools import CloseoutArguments
 from tui_agent.parallel.tasks.tools import TaskChanges, claimed_by
@@ -120,12 +120,12 @@ class TeammateTurn:
             raise ToolDenied(f"Denied: that is the user's checkout. Work in {workspace.root}.")
 
     def on_denied(self, pending: PendingCall) -> None:
-        if _may_change(pending):
+        if isinstance(pending.access, Edits | Acts) or pending.is_changing_command:
             self._assignments.note_work(self._mate, was_denied=True)
 
-    def after_tool(self, pending: PendingCall) -> None:
-        if self._team.job.base is None and _may_change(pending):
-            self._assignments.note_work(self._mate, has_written=True)
+    def after_tool(self, pending: PendingCall, output: ToolOutput) -> None:
+        if self._team.job.base is None and isinstance(pending.access, Edits) and not output.failed:
+            self._assignments.note_work(self._mate, has_edited=True)
 
     def end_subagent(self, subagent: Agent) -> None:
         """The one that runs while it hands in its task is the reviewer, whose cost is counted apart."""
@@ -166,10 +166,6 @@ class TeammateTurn:
 
     def _may_rest(self) -> bool:
         return bool(self._team.status.waits_for(self._mate)) or any(item.wakes for item in self._agent.inbox.items())
-
-
-def _may_change(pending: PendingCall) -> bool:
-    return isinstance(pending.access, Edits | Acts) or pending.is_changing_command
 
 
 def _is_work(access: Access) -> bool:
