@@ -19,7 +19,7 @@ test: $(INSTALLED)
 
 quick: $(INSTALLED)
 	@$(BIN)/python -m compileall -q tui_agent
-	$(BIN)/python -m pytest -q -p tests.support.quick -n 2 --dist loadgroup --snapshot-warn-unused
+	$(BIN)/python -m pytest -q -p tests.support.quick -n 2 --dist worksteal --snapshot-warn-unused
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
