@@ -104,10 +104,12 @@ def test_unclosed_and_huge_front_matter_is_refused():
 
 
 PIECES = ["\n", "\r", "---", "tools:", "name: ", "- ", "&a ", "*a", "!!int ", "\\U", "9" * 8, *"[]{}()\"'|>#:, \t"]
+# The default alphabet is the same, but Hypothesis takes seconds to work it out.
+ANY_TEXT = st.text(st.characters(exclude_categories=["Cs"]), max_size=3)
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
-@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=25).map("".join))
+@given(st.lists(st.sampled_from(PIECES) | ANY_TEXT, max_size=25).map("".join))
 def test_any_text_loads_or_is_refused(text):
     for whole in (text, f"---\nname: {text}\n---\n", f"---\ntools: {text}\n---\n"):
         with contextlib.suppress(UserError):

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import marshal
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 CHARS_PER_TOKEN = 4
 IMAGE_TOKENS = 1_000
@@ -72,6 +74,14 @@ class Unit:
     """The binding at the start of its message."""
 
 
+@lru_cache(maxsize=256)
+def _measure(role, packed):
+    """A block's size and hash. Each request repeats the tools and the history, and `marshal` makes the cheapest key."""
+    text = role + json.dumps(marshal.loads(packed), sort_keys=True, ensure_ascii=False)
+    require(not re.search("[\ud800-\udfff]", text), "The request body is not valid JSON: no low surrogate")
+    return prompt_chars(text), digest(text)
+
+
 def units_of(body):
     units, chars, binding = [], 0, ""
     settings = json.dumps([body.get(key) for key in ("thinking", "output_config", "tool_choice")], sort_keys=True)
@@ -84,10 +94,8 @@ def units_of(body):
         turn_binding = binding
         for block in blocks:
             content = {key: value for key, value in block.items() if key != "cache_control"}
-            text = role + json.dumps(content, sort_keys=True, ensure_ascii=False)
-            require(not re.search("[\ud800-\udfff]", text), "The request body is not valid JSON: no low surrogate")
-            chars += prompt_chars(text)
-            hashed = digest(text)
+            size, hashed = _measure(role, marshal.dumps(content, 2))
+            chars += size
             cache_key = digest(cache_key + hashed + (settings if role in ("user", "assistant") else ""))
             if block.get("type") not in THINKING:
                 binding = digest(binding + hashed)
