@@ -3,14 +3,15 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis.internal.conjecture import providers
 
-from tests.support.program import WARM_START
 from tests.support.scripted_server import ScriptedServer
 from tests.support.waiting import awaited_in
+from tests.support.warm_start import WARM_START
 from tui_agent.config import claude_code
 
 KEPT_VARIABLES = ("PATH", "TMPDIR", "PYTEST_", "TEXTUAL_SNAPSHOT_", "PYTHONDONTWRITEBYTECODE")
@@ -37,6 +38,19 @@ def pytest_xdist_auto_num_workers():
     return cores * 3 // 2
 
 
+def pytest_configure(config):
+    """All workers share one server of warm starts."""
+    if hasattr(config, "workerinput"):
+        WARM_START.address = config.workerinput["warm_start"]
+    else:
+        config.add_cleanup((stack := ExitStack()).close)
+        stack.enter_context(WARM_START.serving())
+
+
+def pytest_configure_node(node):
+    node.workerinput["warm_start"] = WARM_START.address
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
     """What is imported here stays to the end, so no garbage collection need walk it."""
@@ -55,13 +69,6 @@ def pytest_runtest_makereport(call):
     if report.failed and call.excinfo and (awaited := awaited_in(call.excinfo.value)):
         report.sections.append(("Tasks that were waiting", awaited))
     return report
-
-
-@pytest.fixture(scope="session", autouse=True)
-def warm_start():
-    WARM_START.is_on = True
-    yield
-    WARM_START.close()
 
 
 @pytest.fixture(scope="session")
@@ -89,7 +96,8 @@ def clean_environment(homes, monkeypatch):
 @pytest.fixture
 def model():
     """The scripted model. Every test that uses it also checks that each request was valid."""
-    with ScriptedServer() as server:
+    # The SDK takes its time over each delta. A test of streaming gives a `Reply`.
+    with ScriptedServer(most_deltas=4) as server:
         yield server
     assert server.violations == []
 

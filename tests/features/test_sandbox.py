@@ -1,4 +1,3 @@
-import asyncio
 import json
 import os
 import shutil
@@ -235,14 +234,12 @@ async def test_another_apps_placeholders_count_as_absent_and_stay(launch, repo):
 async def test_a_start_after_a_kill_clears_the_placeholders(launch, model, repo):
     (repo / ".claude").mkdir()
     model.script(call("bash", command="touch started; sleep 300"))
-    app = await asyncio.create_subprocess_exec(
-        program.PROGRAM, "--sandbox", "-p", "go", cwd=repo, env=program.environment(model), stdin=subprocess.DEVNULL
-    )
+    app = program.start(model, repo, "--sandbox", "-p", "go")
     try:
         await until((repo / "started").exists)
     finally:
         app.kill()
-        await app.wait()
+        app.wait()
     assert (repo / ".hooks.json").is_dir()
     await launch()
     assert sorted(os.listdir(repo)) == [".claude", ".git", "started"]

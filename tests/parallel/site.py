@@ -82,16 +82,12 @@ class Site:
     def hook(self, name, body):
         return script(self.root / ".git/hooks" / name, body)
 
-    async def elsewhere(self, names, die_at="", env=None, verb="land", cold=False):
-        """Starts another process that lands the lanes, and is killed as the step `die_at` begins.
-
-        A test that kills it from outside needs it `cold`.
-        """
-        from tests.support.program import WARM_START
+    async def elsewhere(self, names, die_at="", env=None, verb="land"):
+        """Starts another process that lands the lanes, and is killed as the step `die_at` begins."""
+        from tests.support.warm_start import WARM_START
 
         check = self.lanes.settings.check or ""
-        python = [sys.executable] if cold else WARM_START.python()
-        command = (*python, "-m", __name__, verb, str(self.root), check, die_at, *names)
+        command = (*WARM_START.python(), "-m", __name__, verb, str(self.root), check, die_at, *names)
         top = Path(__file__).parents[2]
         env = {**os.environ, "RUNNER": json.dumps(self.lanes.settings.runner), **(env or {})}
         return await asyncio.create_subprocess_exec(*command, cwd=top, env=env)

@@ -1,14 +1,15 @@
 """A short run of `benchmarks/room.py`. It forks and lowers the product's limits, so it gets a process of its own."""
 
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
+from tests.support.warm_start import WARM_START
+
 
 def room(*arguments):
-    command = [sys.executable, "-m", "benchmarks.room", *arguments]
+    command = [*WARM_START.python(), "-m", "benchmarks.room", *arguments]
     return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
 
 

@@ -4,18 +4,24 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.chaos import Run, can_mount, kind_of, run_apart
+from tests.support.chaos import Run, can_mount, run_apart
 from tests.support.scripted_server import ScriptedServer
 from tests.support.teamwork import commit, git
 
 KILL, MODEL, DISK = 3, 4, 20
 
 
-@pytest.mark.parametrize("seed", [MODEL, DISK], ids=kind_of)
-def test_an_upset_team_job_is_resumed_with_nothing_lost(seed, tmp_path):
-    if kind_of(seed) == "disk" and not can_mount(tmp_path):
+def test_a_job_whose_model_fails_is_resumed_with_nothing_lost(tmp_path):
+    with ScriptedServer() as model:
+        run = Run(MODEL, model, tmp_path)
+        assert run.play() == []
+    assert "429 for an hour" in run.upsets
+
+
+def test_a_job_whose_disk_fills_is_resumed_with_nothing_lost(tmp_path):
+    if not can_mount(tmp_path):
         pytest.skip("this system lets no user mount a tmpfs")
-    outcome = run_apart(seed, tmp_path)
+    outcome = run_apart(DISK, tmp_path)
     assert outcome["faults"] == []
     assert len(outcome["upsets"]) > 1
 

@@ -3,6 +3,8 @@ import re
 import signal
 import sys
 import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -22,15 +24,17 @@ WIDE = (45, 160)
 def nothing_outlives_the_test():
     yield
     for process in processes_of(Path.home()):
-        process.kill()
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def sessions(model, repo):
     return json.loads(run(model, repo, "sessions", "--json").stdout)
 
 
-def all_is_gone():
-    return not processes_of(Path.home())
+def wait_until_all_is_gone():
+    # Each look reads every process of the machine.
+    wait_for(lambda: not processes_of(Path.home()), pause=lambda: time.sleep(0.1))
 
 
 def test_a_team_outlives_its_terminal_and_every_task_lands_once(model, repo):
@@ -61,7 +65,7 @@ def test_a_team_outlives_its_terminal_and_every_task_lands_once(model, repo):
         second.send("y")
         second.until(lambda: (repo / "part3").exists())
         second.close()
-    wait_for(all_is_gone)
+    wait_until_all_is_gone()
     assert faults_after(job, repo) == [] and not model.client_left.is_set()
 
 
@@ -86,7 +90,7 @@ def test_detach_gives_the_shell_back_and_the_engine_exits_when_the_work_is_done(
         terminal.expect("until test", "esc to interrupt")
 
     (repo / "go").touch()
-    wait_for(all_is_gone)
+    wait_until_all_is_gone()
     assert model.results()[0]["content"] == "finished-well"
     with Terminal(model, repo, "--attach", conversation) as terminal:
         terminal.expect("All done.", "While you were away", "1 turn finished")
@@ -109,10 +113,10 @@ def test_a_detached_start_is_stopped_cleanly_or_killed_and_leaves_no_process(mod
 
     _, sleeper = start("second", "-c")
     sleeper.parent().parent().kill()
-    wait_for(all_is_gone)
+    wait_until_all_is_gone()
     model.script("Noted.")
     assert run(model, repo, "--detach", "what happened?", "-c", env=deep).returncode == 0
-    wait_for(all_is_gone)
+    wait_until_all_is_gone()
     assert "The app closed while this call ran" in str(model.requests[-1])
 
 
@@ -120,7 +124,7 @@ def test_a_detached_start_that_cannot_work_says_so_and_leaves_nothing(model, rep
     refused = run(model, repo, "--detach", "go", env={"ANTHROPIC_API_KEY": "", "ANTHROPIC_BASE_URL": ""})
     assert refused.returncode == 1 and "no API key" in refused.stderr
     assert run(model, repo, "--detach").returncode == 2
-    wait_for(all_is_gone)
+    wait_until_all_is_gone()
 
 
 def test_ctrl_c_in_the_editor_spares_the_app_and_an_interrupt_from_kill_ends_it(model, repo, monkeypatch):
@@ -150,7 +154,7 @@ def test_the_launcher_passes_on_job_control_and_its_death_ends_the_app(model, re
             terminal.until(lambda w=wanted: [p.status() == psutil.STATUS_STOPPED for p in both] == w)
         terminal.until(lambda: b"? for help" in terminal.output.rpartition(b"\x1b[?1049l")[2])
         terminal.child.kill(signal.SIGKILL)
-        wait_for(all_is_gone)
+        wait_until_all_is_gone()
 
 
 def test_a_detached_start_returns_though_a_question_comes_before_its_prompt(model, repo):
@@ -162,4 +166,4 @@ def test_a_detached_start_returns_though_a_question_comes_before_its_prompt(mode
         terminal.expect("uncommitted changes", "❯ 1")
         terminal.send("\r")
         terminal.expect("In the lane.")
-    wait_for(all_is_gone)
+    wait_until_all_is_gone()

@@ -2,20 +2,14 @@ import json
 import os
 import random
 import signal
-import subprocess
 
 import pytest
 
-from tests.support.program import command, environment, is_gone, run, wait_for
+from tests.support.program import is_gone, run, start, wait_for
 from tests.support.scripted_server import Status, call
 from tui_agent.frontends.headless import _write
 
 BYPASS = ("--permission-mode", "bypassPermissions")
-
-
-def start(model, repo, *arguments, cold=False):
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
-    return subprocess.Popen(command(*arguments, cold=cold), cwd=repo, env=environment(model), **pipes)
 
 
 def test_piped_input_joins_the_prompt_and_only_the_answer_is_printed(model, repo):
@@ -104,7 +98,7 @@ def test_an_untrusted_folder_says_what_was_left_out(model, repo):
 @pytest.mark.parametrize(("number", "told"), [(signal.SIGKILL, "unknown"), (signal.SIGTERM, "Interrupted")])
 def test_after_a_signal_no_process_survives_and_nothing_runs_twice(model, repo, number, told):
     model.script([call("bash", command="trap '' TERM; sleep 60 & echo $! >> pids; wait")] * 2, "Resumed.")
-    with start(model, repo, "-p", "go", *BYPASS, cold=True) as app:
+    with start(model, repo, "-p", "go", *BYPASS) as app:
         pid = int(wait_for(lambda: (repo / "pids").exists() and (repo / "pids").read_text()))
         app.send_signal(number)
     assert app.returncode == (-9 if number == signal.SIGKILL else 143)

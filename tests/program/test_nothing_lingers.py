@@ -1,7 +1,6 @@
 """A smudge filter that never ends, while a lane is made."""
 
 import signal
-import subprocess
 
 import pytest
 
@@ -37,8 +36,7 @@ async def test_esc_ends_the_filter_and_leaves_no_half_made_lane(launch, model, r
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_ends_the_filter_and_the_lane_can_be_made_afterwards(model, repo, stuck_filter, number):
     arguments = ("-w", "fern", "-p", "go")
-    argv = program.command(*arguments)
-    with subprocess.Popen(argv, cwd=repo, env=program.environment(model), stdin=subprocess.DEVNULL) as app:
+    with program.start(model, repo, *arguments) as app:
         try:
             pid = program.wait_for(stuck_filter)
             app.send_signal(number)

@@ -2,13 +2,14 @@ import json
 
 from tests.support.fronts import run_with_kills
 from tests.support.program import run
-from tests.support.teamwork import Job, commit, faults_after, graph_job
+from tests.support.teamwork import Job, commit, faults_after
 
 
-def test_eight_teammates_land_a_graph_of_24_tasks_although_killed_on_the_way(model, repo, tmp_path):
+def test_a_team_lands_a_graph_of_tasks_although_killed_twice_on_the_way(model, repo, tmp_path):
+    """`benchmarks/team_kills.py` has 24 tasks, 8 teammates and 20 kills."""
     commit(repo, list="")
-    job = graph_job()
-    done = run_with_kills(job, model, repo, tmp_path, [(14, 0.1), (25, 0.03)])
+    job = Job(6, 3, clashing=(2, 3), blockers=lambda n: [n - 3] if n > 3 else [])
+    done = run_with_kills(job, model, repo, tmp_path, [(8, 0.1), (8, 0.03)])
 
     assert (done.poll(), faults_after(job, repo)) == (0, []), done.errors()
     assert {task["status"] for task in json.loads(run(model, repo, "tasks", "--json").stdout)} == {"completed"}

@@ -19,7 +19,7 @@ def test_the_main_job_from_prompt_to_resume(model, repo):
         "Fixed the **sign**.",
         "You are welcome.",
     )
-    with Terminal(model, repo) as terminal:
+    with Terminal(model, repo, cold=True) as terminal:
         terminal.expect("? for help")
         terminal.send("fix add\r")
         terminal.expect("return a + b", ARMED)

@@ -15,6 +15,7 @@ import psutil
 
 from tests.support.api_rules import blocks_of
 from tests.support.teamwork import faults_after, git, speaker, texts
+from tests.support.warm_start import WARM_START
 
 ORPHAN_SECONDS = 10
 
@@ -128,6 +129,7 @@ def processes_of(home):
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.environ().get("HOME") == str(home) and process.pid != os.getpid():
+            has_home = process.environ().get("HOME") == str(home) or WARM_START.has_home(process, home)
+            if has_home and process.pid != os.getpid():
                 found.append(process)
     return found

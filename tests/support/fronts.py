@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from tests.support.aftermath import processes_of
-from tests.support.program import PROGRAM, Terminal, app_behind, environment, is_gone
+from tests.support.program import PROGRAM, Terminal, app_behind, environment, is_gone, start
 from tests.support.teamwork import team_settings
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
@@ -27,12 +27,10 @@ _QUIET_SECONDS = 4
 
 class Headless:
     def __init__(self, model, repo, arguments, notes):
-        command = [PROGRAM, "-p", *arguments, *BYPASS, "--output-format", "stream-json"]
+        arguments = ("-p", *arguments, *BYPASS, "--output-format", "stream-json")
         self._errors = notes / "errors"
         with (notes / "printed").open("ab") as output, self._errors.open("wb") as errors:
-            self._process = subprocess.Popen(
-                command, cwd=repo, env=environment(model), stdin=subprocess.DEVNULL, stdout=output, stderr=errors
-            )
+            self._process = start(model, repo, *arguments, stdout=output, stderr=errors)
 
     def poll(self):
         return self._process.poll()
@@ -162,17 +160,17 @@ def run_with_kills(job, model, repo, notes, moments, front="headless"):
     """A moment is a number of further requests, and a delay, after which the app is killed. Returns the last run."""
     model.respond = job
 
-    def start():
+    def launch():
         return FRONTS[front](model, repo, ["PLEASE", "--check", job.CHECK, *["-c"] * bool(model.requests)], notes)
 
     for requests, delay in moments:
-        enough, app = len(model.requests) + requests, start()
+        enough, app = len(model.requests) + requests, launch()
         try:
             wait_for_request(model, enough, app)
             time.sleep(delay)
         finally:
             app.kill()
-    app = start()
+    app = launch()
     try:
         app.wait(10 * PATIENCE_SECONDS)
     finally:

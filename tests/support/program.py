@@ -2,9 +2,7 @@
 
 import os
 import subprocess
-import sys
 import sysconfig
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -13,8 +11,8 @@ import pexpect
 import psutil
 import pyte
 
-from tests.support import warm
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
+from tests.support.warm_start import WARM_START
 
 PROGRAM = str(Path(sysconfig.get_path("scripts")) / "tui-agent")
 
@@ -23,47 +21,20 @@ def environment(model):
     return {**os.environ, "ANTHROPIC_API_KEY": model.key, "ANTHROPIC_BASE_URL": model.url}
 
 
-class WarmStart:
-    """The server of `warm.py`. Only tests turn it on, so what a benchmark times is a real launch."""
-
-    def __init__(self):
-        self.is_on = False
-        self._server = None
-
-    def python(self):
-        """Takes a script, or `-m` and a module."""
-        if not self.is_on:
-            return [sys.executable]
-        if not self._server:
-            self._folder = tempfile.TemporaryDirectory(prefix="warm-")
-            env = {"PATH": os.defpath, "HOME": self._folder.name, "LANG": "C.UTF-8"}
-            self._address = f"{self._folder.name}/socket"
-            argv = [sys.executable, "-P", warm.__file__, self._address]
-            given = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "start_new_session": True}
-            self._server = subprocess.Popen(argv, cwd="/", env=env, **given)
-            assert self._server.wait() == 0
-        return [sys.executable, "-IS", warm.__file__, self._address]
-
-    def close(self):
-        if self._server:
-            self._server.stdin.close()
-            self._folder.cleanup()
-
-
-WARM_START = WarmStart()
-
-
 def command(*arguments, cold=False):
     """For a test that talks to the program through pipes. One that looks at its process needs it `cold`."""
-    # An engine that outlives its launch is found by its process.
-    is_warm = WARM_START.is_on and not cold and "--detach" not in arguments
-    return [*(WARM_START.python() if is_warm else ()), PROGRAM, *arguments]
+    return [*(() if cold else WARM_START.python()), PROGRAM, *arguments]
 
 
 def run(model, folder, *arguments, input="", env=None, cold=False):
     env = {**environment(model), **(env or {})}
     given = {"cwd": folder, "env": env, "input": input, "timeout": 2 * PATIENCE_SECONDS}
     return subprocess.run(command(*arguments, cold=cold), capture_output=True, text=True, **given)
+
+
+def start(model, folder, *arguments, env=None, **streams):
+    """For a test that signals the program. Returns what `Popen` would."""
+    return WARM_START.start(PROGRAM, *arguments, cwd=folder, env={**environment(model), **(env or {})}, **streams)
 
 
 def is_gone(pid):
@@ -85,11 +56,12 @@ def hang_up(child):
 
 
 class Terminal:
-    def __init__(self, model, folder, *arguments, size=(24, 80)):
+    def __init__(self, model, folder, *arguments, size=(24, 80), cold=False):
         self._screen = pyte.Screen(size[1], size[0])
         self._stream = pyte.ByteStream(self._screen)
         self.output = b""
-        self.child = pexpect.spawn(PROGRAM, list(arguments), cwd=folder, env=environment(model), dimensions=size)
+        given = {"cwd": folder, "env": environment(model), "dimensions": size}
+        self.child = WARM_START.spawn(PROGRAM, *arguments, cold=cold, **given)
 
     def __enter__(self):
         return self

@@ -8,6 +8,7 @@ with ScriptedServer() as server:
 """
 
 import json
+import math
 import select
 import socket
 import threading
@@ -210,10 +211,12 @@ class ScriptedServer:
 
     provider, handler = "anthropic", Handler
 
-    def __init__(self, *, key=KEY, window=1_000_000, port=0):
+    def __init__(self, *, key=KEY, window=1_000_000, port=0, most_deltas=None):
         self.key = key
         """None accepts any key, or none."""
         self.window = window
+        self.most_deltas = most_deltas
+        """For each block of a reply that is not given as a `Reply`."""
         self.models = []
         """The ids that it lists."""
         self.workspace = None
@@ -349,7 +352,10 @@ class ScriptedServer:
             return self.violation(f"respond raised {error!r}" if self.respond else "the script has no reply left")
         if isinstance(reply, Reply | Status):
             return reply
-        return Reply(*reply) if isinstance(reply, list | tuple) else Reply(reply)
+        reply = Reply(*reply) if isinstance(reply, list | tuple) else Reply(reply)
+        if self.most_deltas:
+            reply.chunk = max([reply.chunk, *(math.ceil(len(each.text) / self.most_deltas) for each in reply.blocks)])
+        return reply
 
     def error_body(self, status):
         details = {"details": {"error_code": status.error_code}} if status.error_code else {}

@@ -1,4 +1,3 @@
-import asyncio
 import os
 import shutil
 import sys
@@ -182,10 +181,7 @@ async def test_a_closed_conversation_hears_of_the_end_when_it_is_opened(session,
 
 async def test_only_the_jobs_of_a_dead_app_are_lost_and_their_owner_is_told_once(launch, model, repo):
     model.script(call("background_run", command="echo $$ >pid; exec sleep 300", timeout=300), "Waiting.", "A", "B")
-    arguments = ("-p", "go", "--permission-mode", "bypassPermissions")
-    app = await asyncio.create_subprocess_exec(
-        program.PROGRAM, *arguments, cwd=repo, env=program.environment(model), stdin=asyncio.subprocess.DEVNULL
-    )
+    app = program.start(model, repo, "-p", "go", "--permission-mode", "bypassPermissions")
     try:
         await until(lambda: model.unplayed == 2 and (repo / "pid").exists() and (repo / "pid").read_text())
         other = await launch()
@@ -194,7 +190,7 @@ async def test_only_the_jobs_of_a_dead_app_are_lost_and_their_owner_is_told_once
         assert "another tui-agent" in other.notices
     finally:
         app.kill()
-        await app.wait()
+        app.wait()
     await until(lambda: is_gone(int((repo / "pid").read_text())))
     for _ in range(2):
         resumed = await launch(start="latest")

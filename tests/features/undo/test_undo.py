@@ -1,11 +1,10 @@
 import json
-import subprocess
 import threading
 import time
 
 import pytest
 
-from tests.support.program import PROGRAM, environment, run, wait_for
+from tests.support.program import run, start, wait_for
 from tests.support.scripted_server import call, hold, think
 from tests.support.trees import contents, shell
 from tui_agent.config.folders import state_dir
@@ -218,8 +217,7 @@ async def test_rewind_needs_no_model_and_survives_a_resume(launch, model):
 def test_the_subcommand_undoes_a_killed_turn_and_leaves_later_edits(model, repo):
     shell(repo, "echo precious > a")
     model.script(call("bash", command="rm a; touch started; sleep 60"))
-    arguments = [PROGRAM, "-p", "go", "--permission-mode", BYPASS]
-    with subprocess.Popen(arguments, cwd=repo, env=environment(model), stdin=subprocess.DEVNULL) as app:
+    with start(model, repo, "-p", "go", "--permission-mode", BYPASS) as app:
         wait_for((repo / "started").exists)
         (heartbeat,) = state_dir().rglob("*.turn")
         wait_for(lambda: heartbeat.stat().st_mtime >= (repo / "started").stat().st_ctime)

@@ -3,7 +3,6 @@ import os
 import re
 import signal
 import subprocess
-import sys
 from dataclasses import fields
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pytest
 from tests.support.program import PROGRAM, Terminal
 from tests.support.session import Session
 from tests.support.teamwork import team_settings
+from tests.support.warm_start import WARM_START
 from tui_agent.frontends.demo.replay import ONLY_A_SCRIPT
 from tui_agent.frontends.demo.stage import NOTICE, staged_demo
 from tui_agent.protocol.events import PanelChanged, TurnEnded
@@ -41,7 +41,8 @@ def test_it_runs_to_the_end_and_neither_uses_nor_leaves_anything(tmp_path):
     theirs = {"XDG_CONFIG_HOME": str(Path.home() / ".config"), "GIT_CONFIG_GLOBAL": str(Path.home() / ".gitconfig")}
     env = {**os.environ, **theirs, "TMPDIR": str(tmp_path)}
 
-    done = subprocess.run([sys.executable, "-c", HEADLESS], cwd=tmp_path, env=env, capture_output=True, text=True)
+    argv = [*WARM_START.python(), "-c", HEADLESS]
+    done = subprocess.run(argv, cwd=tmp_path, env=env, capture_output=True, text=True)
 
     assert (done.returncode, done.stderr) == (0, f"tui-agent: {NOTICE}\n")
     assert json.loads(done.stdout.splitlines()[-1])["result"].startswith("All five tasks are on `main`")

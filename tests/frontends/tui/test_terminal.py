@@ -13,6 +13,7 @@ from textual.events import Paste
 
 from tests.support.program import hang_up
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
+from tests.support.warm_start import WARM_START
 from tui_agent.frontends.tui.terminal import InputDecoder
 from tui_agent.protocol.events import Stopped
 from tui_agent.protocol.ops import Leave, Quit, Submit
@@ -46,9 +47,8 @@ class Terminal:
         self.screen = pyte.Screen(80, 24)
         self._stream = pyte.Stream(self.screen)
         self.output = ""
-        self.process = pexpect.spawn(
-            sys.executable,
-            ["-c", PROGRAM, str(self._record)],
+        self.process = WARM_START.spawn(
+            *("-c", PROGRAM, str(self._record)),
             cwd=Path(__file__).parents[3],
             env={"TERM": "xterm-256color", "HOME": str(folder), "LANG": "C.UTF-8", **environment},
             encoding="utf-8",

@@ -1,8 +1,7 @@
-import subprocess
-
 import pytest
 
-from tests.support.program import PROGRAM, environment, is_gone, run, wait_for
+from tests.support import program
+from tests.support.program import is_gone, run, wait_for
 from tests.support.scripted_server import call
 from tests.support.teamwork import by_speaker, commit, done, git, heard_by, spawn
 from tests.support.waiting import skip_ahead, until
@@ -314,8 +313,8 @@ def test_it_gets_no_key_and_does_not_outlive_a_killed_app(model, repo, stand_in)
     (repo / ".env").write_bytes(dotenv)
     by_speaker(model, lead=[[create("a"), OUTSIDER]])
     flags = ("--permission-mode", "bypassPermissions", "--check", "true")
-    env = {**environment(model), "MY_KEY": "k4", "THEIRS": "own"}
-    with subprocess.Popen([PROGRAM, "-p", "go", *flags], cwd=repo, env=env, stdin=subprocess.DEVNULL) as app:
+    env = {"MY_KEY": "k4", "THEIRS": "own"}
+    with program.start(model, repo, "-p", "go", *flags, env=env) as app:
         try:
             wait_for(lambda: other.heard("waits"))
         finally:

@@ -21,7 +21,7 @@ def tasks_json(model, repo):
 
 
 def killed_at(function, repo, *arguments):
-    from tests.support.program import WARM_START
+    from tests.support.warm_start import WARM_START
 
     command = [*WARM_START.python(), "-m", __name__, f"tui_agent.parallel.{function}", "-C", str(repo), *arguments]
     ran = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True)

@@ -69,7 +69,7 @@ async def test_a_killed_app_still_gives_up_its_place_in_the_queue(site, worker):
         worker.program(name, f'echo {name} "$@" >>{worker.folder}/told; {rest}')
     site.configure(check="true", runner={"kind": "slurm", "options": ["--partition=ci"]})
     await site.lane()
-    app = await site.elsewhere(["fern"], verb="check_work", cold=True)
+    app = await site.elsewhere(["fern"], verb="check_work")
     asked = await until(lambda: (worker.folder / "told").exists() and told(worker))
     app.kill()
     await app.wait()

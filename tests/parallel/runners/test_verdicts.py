@@ -173,7 +173,7 @@ async def test_over_ssh_a_connection_is_reused_and_a_cancel_or_a_kill_leaves_not
         await until(lambda: not is_alive(first) and not os.listdir(far / "tmp"))
 
         (site.scratch / "child").unlink()
-        app = await site.elsewhere(["fern"], verb="check_work", cold=True)
+        app = await site.elsewhere(["fern"], verb="check_work")
         second = await child()
         app.kill()
         await app.wait()
