@@ -36,7 +36,8 @@ async def test_a_check_that_the_sandbox_blocks_says_so(launch, repo):
 
 async def test_undo_leaves_the_placeholders_that_guard_a_running_job(launch, model, repo):
     session = await launch(sandbox=True)
-    model.script(call("background_run", command="touch log; sleep 600"), call("bash", command="touch work"), "Started.")
+    # A write at a moment of its own might count as the user's, and bring a question.
+    model.script(call("background_run", command="sleep 600; touch log"), call("bash", command="touch work"), "Started.")
     await session.say("start it")
     await session.say("/undo")
     assert not (repo / "work").exists() and (repo / ".claude").is_dir() and ".claude" not in session.notices
