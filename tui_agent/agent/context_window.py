@@ -1,7 +1,5 @@
 """How many tokens a model takes: by the table, by the user's word, or by what its server says or shows."""
 
-from weakref import WeakKeyDictionary
-
 from tui_agent.agent.agent import Agent
 from tui_agent.config.address import is_local
 from tui_agent.models.model import Model
@@ -12,22 +10,21 @@ from tui_agent.store.database import Store
 _STEPS = [["CREATE TABLE windows (server TEXT, model TEXT, tokens INTEGER NOT NULL, PRIMARY KEY (server, model))"]]
 _SMALLEST_WINDOW = 1024
 _CLEAR_GROWTH = 300
-_WARNED = "truncation.warned"
-_LAST_CALLS: WeakKeyDictionary[Agent, tuple[str, int, int]] = WeakKeyDictionary()
-"""The model, the tokens sent and the tokens read."""
+_LAST, _WARNED = "truncation.last", "truncation.warned"
 
 
 class ContextWindows:
     def __init__(self, store: Store) -> None:
         store.migrate("windows", _STEPS)
         self._store = store
-        self._stated = {(url, id): tokens for url, id, tokens in store.execute("SELECT * FROM windows")}
+        rows = store.execute("SELECT server, model, tokens FROM windows")
+        self._stated: dict[tuple[str, str], int] = {(server, model): tokens for server, model, tokens in rows}
         self._learnt_now: set[tuple[str, str]] = set()
 
     def of(self, model: Model) -> int:
         """The user's figure beats one from an earlier run, as the server may have been given more room since."""
         key = (model.connection.url, model.id)
-        stated: int | None = self._stated.get(key)
+        stated = self._stated.get(key)
         if model.window:
             return min(model.window, stated) if stated and key in self._learnt_now else model.window
         return stated or model.info.window
@@ -45,8 +42,8 @@ def warn_of_truncation(agent: Agent, model: Model, request: Request, usage: Usag
     if read < _SMALLEST_WINDOW or not is_local(model.connection.url) or agent.state.get(_WARNED) == agent.model:
         return
     sent = _estimate(request)
-    last_model, last_sent, last_read = _LAST_CALLS.get(agent, ("", 0, 0))
-    _LAST_CALLS[agent] = (agent.model, sent, read)
+    last_model, last_sent, last_read = agent.state.get(_LAST, ("", 0, 0))
+    agent.state.set(_LAST, (agent.model, sent, read))
     # The estimate is rough, so a small shortfall counts only with a second sign.
     stopped_growing = last_model == agent.model and sent >= last_sent + _CLEAR_GROWTH and read <= last_read
     is_at_usual_window = (1 << (read - 1).bit_length()) - read <= 8
