@@ -112,7 +112,9 @@ def test_a_detached_start_is_stopped_cleanly_or_killed_and_leaves_no_process(mod
     assert is_gone(sleeper.pid)
 
     _, sleeper = start("second", "-c")
-    sleeper.parent().parent().kill()
+    engine = sleeper.parent().parent()
+    assert engine in processes_of(Path.home())
+    engine.kill()
     wait_until_all_is_gone()
     model.script("Noted.")
     assert run(model, repo, "--detach", "what happened?", "-c", env=deep).returncode == 0

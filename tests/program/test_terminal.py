@@ -4,7 +4,7 @@ import sys
 
 import psutil
 
-from tests.support.program import Terminal, run, wait_for
+from tests.support.program import Terminal, app_behind, is_gone, run, wait_for
 from tests.support.scripted_server import call
 
 ARMED = "❯ y"
@@ -54,8 +54,10 @@ def test_a_kill_during_the_users_own_first_command_leaves_a_conversation_that_op
     with Terminal(model, repo, "!touch begun; sleep 60") as terminal:
         terminal.expect("sleep 60")
         wait_for((repo / "begun").exists)
+        app = app_behind(terminal.child)
         terminal.child.kill(signal.SIGKILL)
         terminal.wait_for_exit()
+        wait_for(lambda: is_gone(app.pid))
     model.script("Noted.")
     assert run(model, repo, "-p", "what happened?", "-c").stdout == "Noted.\n"
     assert "sleep 60\nThe app closed while this call ran" in model.last_text()
