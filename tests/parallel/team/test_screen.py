@@ -224,6 +224,20 @@ async def test_the_landing_pr_ends_in_one_pull_request_from_a_branch_of_its_own(
     assert git(repo, "log", "--format=%s", "main..origin/task-2-add-b") == "Add b"
 
 
+async def test_a_job_that_is_to_push_is_offered_back_even_if_only_a_review_is_left(launch, model, repo, forge):
+    commit(repo, **{"test_a.py": "def test_a():\n    assert 1\n"})
+    skip = call("write_file", path="test_a.py", content="@skip\ndef test_a():\n    assert 1\n")
+    work = [call("read_file", path="test_a.py"), skip, done(1), "Done."]
+    by_speaker(model, lead=[[create("Skip a"), spawn("wren")]], wren=work)
+    session = await launch(check="true", landing="pr")
+    session.submit("go")
+    await session.accept(pushes=True)
+    await session.finished()
+    assert "#1 Skip a: in review" in session.notices
+    await session.quit()
+    assert (await (await launch(start="latest")).asked()).ask.title == "Bring back the team?"
+
+
 async def test_with_nobody_to_ask_the_branch_is_not_pushed_even_with_permissions_bypassed(launch, model, repo, forge):
     two_tasks(model)
     commit(repo, more="")

@@ -14,7 +14,7 @@ from tui_agent.parallel.team.tools import TeamOf, TeamTool
 from tui_agent.protocol.access import Access, Bookkeeping, Lands
 from tui_agent.protocol.errors import UserError
 
-_DENIED = "Edits or commands were denied, and nothing was changed."
+_DENIED = "Edits or commands were denied, and no change is on record."
 
 
 class TaskUpdate(TeamTool[TaskChanges]):

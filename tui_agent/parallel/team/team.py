@@ -183,13 +183,14 @@ class Team:
         await self._catch_up()
         await self.reporter.look_up()
         done, left = self.reporter.progress()
-        state = self.job.record.state if self.job.record else None
+        state = record.state if (record := self.job.record) else None
         was_cut_off = self.roster.in_state("working") or self.mailbox.pending() or self.reporter.is_owed
         if state == "ended" or not (left or was_cut_off):
             return
         is_reported = state == "reported" and not was_cut_off
-        # A review needs no teammate, and sending a task back asks for them.
-        if is_reported and not self.approval.is_skipped and all(each.task.status == "in_review" for each in left):
+        # A review needs no teammate, and sending a task back asks for them. A push needs the terms to hold.
+        only_reviews = is_reported and all(each.task.status == "in_review" for each in left)
+        if only_reviews and not (self.approval.is_skipped or (record and record.terms.pushes)):
             return
         so_far = self.reporter.so_far()
         text = "\n".join([so_far, *capped(done), *capped(left)])
