@@ -35,7 +35,7 @@ def attach_and_launch() -> tuple[float, float]:
             return job(body)
         rounds[name] = rounds.get(name, 0) + 1
         if rounds[name] <= EARLIER_ROUNDS:
-            return ["A paragraph of findings. " * 40, call("glob", pattern="*")]
+            return ["A paragraph of findings. " * 40, call("glob", pattern=f"*{rounds[name]}")]
         streaming.add(name)
         return Reply("Some words. " * 10_000, chunk=24, delay=0.1)
 

@@ -89,7 +89,7 @@ def long_line(trial: Trial) -> None:
     trial.tool("10 MB line, printed", call("bash", command="cat line.js"), "the_end=1")
     trial.tool("10 MB line, edited", edit, "Saved line.js")
     assert path.read_text().endswith("the_end=2")
-    trial.look_around("10 MB line", "read_file", "Done with 3.")
+    trial.look_around("10 MB line", "Go on.", "Done with 3.")
 
 
 def paste(trial: Trial) -> None:

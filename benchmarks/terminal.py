@@ -65,6 +65,7 @@ class TimedTerminal:
         self.time_ms(_KEY, _KEY)
         seconds = time.perf_counter() - self._launched
         self.send(_BACKSPACE)
+        self.drain(0.3)  # or a hang-up would save the key as a draft for the next launch
         return seconds
 
     def echo_ms(self, pause: float = 0.1) -> float:
