@@ -7,6 +7,7 @@ LEFT_OUT = (
     "tests/frontends/acp",
     "tests/frontends/demo",
     "tests/parallel/landing/test_crashes.py",
+    "tests/parallel/outside",
     "tests/parallel/review/test_desk.py",
     "tests/parallel/team/test_briefing.py",
     "tests/parallel/team/test_tasks.py",
