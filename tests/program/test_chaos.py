@@ -8,7 +8,8 @@ from tests.support.chaos import Run, can_mount, run_apart
 from tests.support.scripted_server import ScriptedServer
 from tests.support.teamwork import commit, git
 
-KILL, MODEL, DISK = 3, 4, 20
+KILL, MODEL, DISK = 3, 4, 188
+"""The disk fills before any landing. docs/performance.md has what can happen during one."""
 
 
 def test_a_job_whose_model_fails_is_resumed_with_nothing_lost(tmp_path):
