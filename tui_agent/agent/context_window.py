@@ -17,14 +17,12 @@ class ContextWindows:
     def __init__(self, store: Store) -> None:
         store.migrate("windows", _STEPS)
         self._store = store
-        rows = store.execute("SELECT server, model, tokens FROM windows")
-        self._stated: dict[tuple[str, str], int] = {(server, model): tokens for server, model, tokens in rows}
         self._learnt_now: set[tuple[str, str]] = set()
 
     def of(self, model: Model) -> int:
         """The user's figure beats one from an earlier run, as the server may have been given more room since."""
         key = (model.connection.url, model.id)
-        stated = self._stated.get(key)
+        stated: int | None = self._store.value("SELECT tokens FROM windows WHERE server = ? AND model = ?", *key)
         if model.window:
             return min(model.window, stated) if stated and key in self._learnt_now else model.window
         return stated or model.info.window
@@ -32,7 +30,6 @@ class ContextWindows:
     def learn(self, model: Model, tokens: int) -> None:
         key = (model.connection.url, model.id)
         self._learnt_now.add(key)
-        self._stated[key] = tokens
         self._store.execute("INSERT OR REPLACE INTO windows VALUES (?, ?, ?)", *key, tokens)
 
 
