@@ -16,13 +16,17 @@ class Settled(dict[str, Any]):
 
 
 def encoded(body: dict[str, Any]) -> bytes:
-    return b"{%b}" % b",".join([b"%b:%b" % (_json(key), _field(value)) for key, value in body.items()])
+    pieces: list[bytes] = []
+    for key, value in body.items():
+        pieces += (b",", _json(key), b":", *_pieces_of(value))
+    return b"".join([b"{", *pieces[1:], b"}"])
 
 
-def _field(value: object) -> bytes:
+def _pieces_of(value: object) -> tuple[bytes, ...]:
+    """They are joined only at the end, as each join copies the whole history."""
     if not (value and isinstance(value, list) and isinstance(value[0], Settled)):
-        return _json(value)
-    return b"[%b]" % b",".join([each.json if isinstance(each, Settled) else _json(each) for each in value])
+        return (_json(value),)
+    return b"[", b",".join([each.json if isinstance(each, Settled) else _json(each) for each in value]), b"]"
 
 
 def _json(value: object) -> bytes:
